@@ -134,7 +134,7 @@ impl Advancer {
         // The clock is read second, so that a value just stored cannot seem to lie in the future.
         let loaded = tick.deadline.call("read the checkpoint", backend.tasks.load(task)).await?;
         let now = tick.deadline.call("read PD's clock", backend.clock.now()).await?;
-        let stored = loaded.unwrap_or_default().max(scope.start_ts);
+        let stored = scope.checkpoint(loaded);
         if stored > now {
             return Err(Problem::CheckpointInFuture { checkpoint: stored, now });
         }

@@ -123,6 +123,11 @@ impl TaskScope {
         }
         Ok(Self { start_ts, ranges })
     }
+
+    /// Returns the task's checkpoint, given what [`CheckpointStore::load`] found.
+    pub fn checkpoint(&self, stored: Option<Timestamp>) -> Timestamp {
+        stored.unwrap_or_default().max(self.start_ts)
+    }
 }
 
 /// Why a task's checkpoint cannot be advanced. The cure is to stop the task and start it afresh.

@@ -26,7 +26,7 @@ pub async fn checkpoints(client: &Client) -> gcutil::Result<Vec<(Task, Option<Ti
     for task in client.tasks().await? {
         let checkpoint = match (&task.scope, client.load(&task).await) {
             (_, Err(error)) if error.is_transient() => return Err(error),
-            (Ok(scope), Ok(stored)) => Some(stored.unwrap_or_default().max(scope.start_ts)),
+            (Ok(scope), Ok(stored)) => Some(scope.checkpoint(stored)),
             _ => None,
         };
         found.push((task, checkpoint));

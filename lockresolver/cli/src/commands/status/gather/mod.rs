@@ -118,8 +118,10 @@ impl Reader<'_> {
             self.read(&checkpoint, self.client.load(&task)),
             self.read(&records, self.client.store_records(&task)),
         );
-        let start_ts = task.scope.as_ref().ok().map(|scope| scope.start_ts);
-        let checkpoint = stored.and_then(|stored| stored.max(start_ts));
+        let checkpoint = stored.and_then(|stored| match &task.scope {
+            Ok(scope) => Some(scope.checkpoint(stored)),
+            Err(_) => stored,
+        });
         Backup { task, checkpoint, records: records.unwrap_or_default(), survey: None }
     }
 
