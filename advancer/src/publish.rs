@@ -72,7 +72,7 @@ impl Publisher<'_> {
     async fn hold(&self, id: &str) -> Result<(), Problem> {
         let holding = self.backend.holds.hold(id, self.stored.prev(), HOLD_TTL);
         self.deadline.call("hold GC back", holding).await.map_err(|error| match error.kind() {
-            ErrorKind::Collected { safe_point } => {
+            ErrorKind::Collected { safe_point, .. } => {
                 Problem::CheckpointCollected { checkpoint: self.stored, safe_point }
             }
             _ => error.into(),

@@ -76,7 +76,7 @@ impl Round<'_> {
         // Whatever pins a region started at or before its checkpoint. Looking further clears the
         // orphans that would pin it next.
         let started_before = now.saturating_sub(YOUNG).max(suspect.checkpoint.next());
-        let (policy, options) = (Policy::Expired { started_before, now }, WalkOptions::default());
+        let (policy, options) = (Policy::expired(started_before, now), WalkOptions::default());
         let resolver = &*context.backend.resolver;
         let walking = resolve_locks_for_range(resolver, &suspect.range, policy, &options);
         let walked = deadline.call("resolve its locks", walking).await;
@@ -140,7 +140,7 @@ fn seen_far_enough(suspect: &Suspect, tally: Tally) -> Result<Tally> {
     match tally.unseen_from() {
         Some(start_ts) if start_ts <= suspect.checkpoint => {
             let message = format!("transaction {start_ts} has a write in flight");
-            Err(Error::new(ErrorKind::Locked { start_ts }, message))
+            Err(Error::new(ErrorKind::locked(start_ts), message))
         }
         _ => Ok(tally),
     }

@@ -60,7 +60,7 @@ async fn main() -> Result<()> {
     });
     let resolver = LockList(Mutex::new(locks.into()));
 
-    let policy = Policy::Expired { started_before: second(10), now: second(10) };
+    let policy = Policy::expired(second(10), second(10));
     let tally =
         resolve_locks_for_range(&resolver, &KeyRange::all(), policy, &WalkOptions::default())
             .await?;

@@ -29,6 +29,7 @@ pub enum ErrorKind {
     /// A peer is down, slow or changing. The request may have been applied. Try again later.
     Unavailable,
     /// A write in flight hides a lock scan's answer. Scan again, or scan below it.
+    #[non_exhaustive]
     Locked {
         /// The writing transaction.
         start_ts: Timestamp,
@@ -42,12 +43,25 @@ pub enum ErrorKind {
     /// The request or the configuration is wrong, and nothing was sent. Fix it.
     InvalidInput,
     /// GC has already passed the timestamp, so it can no longer be held.
+    #[non_exhaustive]
     Collected {
         /// The earliest timestamp that can be.
         safe_point: Timestamp,
     },
     /// Another process leads now, and the write changed nothing. Campaign again.
     Deposed,
+}
+
+impl ErrorKind {
+    /// Makes a [`Locked`](Self::Locked).
+    pub const fn locked(start_ts: Timestamp) -> Self {
+        Self::Locked { start_ts }
+    }
+
+    /// Makes a [`Collected`](Self::Collected).
+    pub const fn collected(safe_point: Timestamp) -> Self {
+        Self::Collected { safe_point }
+    }
 }
 
 impl Error {

@@ -23,7 +23,7 @@
 //! /// Settles the expired transactions under `user/`, and spares the live ones.
 //! async fn clear_orphans(clock: &dyn Clock, resolver: &dyn LockResolver) -> gcutil::Result<()> {
 //!     let now = clock.now().await?;
-//!     let policy = Policy::Expired { started_before: now, now };
+//!     let policy = Policy::expired(now, now);
 //!     let range = KeyRange::prefix("user/");
 //!     let tally = resolve_locks_for_range(resolver, &range, policy, &WalkOptions::default()).await?;
 //!     println!("{} rolled back, {} alive", tally.rolled_back(), tally.alive().count());

@@ -42,6 +42,7 @@ pub enum Policy {
     /// End it even if its owner is alive, since GC is about to drop the snapshot it reads.
     Force(TxnSafePoint),
     /// End it only if its primary lock has outlived its TTL.
+    #[non_exhaustive]
     Expired {
         /// Transactions that started at or after this are not looked at.
         started_before: Timestamp,
@@ -51,6 +52,11 @@ pub enum Policy {
 }
 
 impl Policy {
+    /// Makes an [`Expired`](Self::Expired). To look at every transaction, pass `now` twice.
+    pub const fn expired(started_before: Timestamp, now: Timestamp) -> Self {
+        Self::Expired { started_before, now }
+    }
+
     /// Returns the first start timestamp that the policy leaves alone.
     ///
     /// A transaction that starts exactly at a safe point is still valid.

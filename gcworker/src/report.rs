@@ -53,6 +53,7 @@ pub enum Outcome {
     /// [`Report::limited_by`] leaves no room to move, so nothing was scanned.
     Blocked,
     /// The GC safe point is later than the retention allows, so nothing was claimed or scanned.
+    #[non_exhaustive]
     Waiting {
         /// When the retention will have caught up with it.
         resumes_at: Timestamp,

@@ -1,6 +1,6 @@
 //! The handle through which rounds are run and watched.
 
-use tokio::sync::watch;
+use parking_lot::Mutex;
 
 use crate::{Backend, Config, Error, Plan, Report, round};
 
@@ -11,7 +11,7 @@ use crate::{Backend, Config, Error, Plan, Report, round};
 pub struct Worker {
     pub(crate) backend: Backend,
     pub(crate) config: Config,
-    pub(crate) phase: watch::Sender<Phase>,
+    phase: Mutex<Phase>,
 }
 
 /// What a worker is doing. [`SweepOptions::progress`](gcutil::SweepOptions::progress) has the counts.
@@ -25,6 +25,7 @@ pub enum Phase {
     /// Resolving locks.
     Sweeping,
     /// The sweep is complete, but readers may not have heard of the safe point yet.
+    #[non_exhaustive]
     WaitingForReaders {
         /// How long there was to go when the sweep ended.
         left: std::time::Duration,
@@ -41,7 +42,7 @@ impl Worker {
     /// Those of [`Config::validate`].
     pub fn new(backend: Backend, config: Config) -> Result<Self, Error> {
         config.validate()?;
-        Ok(Self { backend, config, phase: watch::Sender::new(Phase::Idle) })
+        Ok(Self { backend, config, phase: Mutex::new(Phase::Idle) })
     }
 
     /// Works out what a round would do now, and changes nothing.
@@ -59,25 +60,25 @@ impl Worker {
     ///
     /// [`Error::Refused`], [`Error::Cluster`] or [`Error::Incomplete`].
     pub async fn run_once(&self) -> Result<Report, Error> {
-        let _idle_afterwards = IdleOnDrop(&self.phase);
+        let _idle_afterwards = IdleOnDrop(self);
         round::run(self).await
     }
 
     /// Returns what the worker is doing at this moment.
     pub fn phase(&self) -> Phase {
-        *self.phase.borrow()
+        *self.phase.lock()
     }
 
     pub(crate) fn enter(&self, phase: Phase) {
-        self.phase.send_replace(phase);
+        *self.phase.lock() = phase;
     }
 }
 
 /// A cancelled round runs no further line, so only a destructor can reset the phase.
-struct IdleOnDrop<'a>(&'a watch::Sender<Phase>);
+struct IdleOnDrop<'a>(&'a Worker);
 
 impl Drop for IdleOnDrop<'_> {
     fn drop(&mut self) {
-        self.0.send_replace(Phase::Idle);
+        self.0.enter(Phase::Idle);
     }
 }

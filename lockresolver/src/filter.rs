@@ -44,7 +44,7 @@ impl Filter {
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }
         let bounds = self.started_before.into_iter().chain(self.txn.map(Timestamp::next));
-        let policy = Policy::Expired { started_before: bounds.min().unwrap_or(now), now };
+        let policy = Policy::expired(bounds.min().unwrap_or(now), now);
         let resolver = match self.txn {
             Some(start_ts) => Arc::new(OneTransaction { start_ts, resolver }),
             None => resolver,

@@ -84,6 +84,7 @@ pub enum TxnKind {
 #[non_exhaustive]
 pub enum TxnState {
     /// It is within its TTL.
+    #[non_exhaustive]
     Alive {
         /// When that runs out, unless a heartbeat extends it.
         expires_at: Timestamp,

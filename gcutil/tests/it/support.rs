@@ -44,7 +44,7 @@ pub fn force(safe_point: u64) -> Policy {
 }
 
 pub fn polite(now: u64) -> Policy {
-    Policy::Expired { started_before: ts(now), now: ts(now) }
+    Policy::expired(ts(now), ts(now))
 }
 
 pub fn error(kind: ErrorKind) -> Error {

@@ -55,7 +55,7 @@ async fn a_safe_point_of_zero_scans_nothing() {
 #[tokio::test(start_paused = true)]
 async fn a_polite_bound_never_passes_now() {
     let table = Table::new(&[], []);
-    walk(&table, Policy::Expired { started_before: ts(900), now: ts(100) }, 4).await.unwrap();
+    walk(&table, Policy::expired(ts(900), ts(100)), 4).await.unwrap();
     assert_eq!(table.state().scans[0].1, ts(100));
 }
 
@@ -126,7 +126,7 @@ async fn a_key_with_more_holders_than_any_page_is_an_error_and_not_skipped() {
 async fn force_waits_out_a_write_in_flight_at_the_same_bound() {
     let table = Table::new(&[], [lock("a", 70)]);
     let mut refusals = 0..5;
-    table.fail_scans(move |_, _| refusals.next().map(|_| ErrorKind::Locked { start_ts: ts(50) }));
+    table.fail_scans(move |_, _| refusals.next().map(|_| ErrorKind::locked(ts(50))));
     let tally = walk(&table, force(100), 4).await.unwrap();
     assert_eq!((tally.rolled_back(), tally.unseen_from()), (1, None));
 }
@@ -134,11 +134,9 @@ async fn force_waits_out_a_write_in_flight_at_the_same_bound() {
 #[tokio::test(start_paused = true)]
 async fn force_never_reads_locked_as_no_locks() {
     let table = Table::new(&[], []);
-    table.fail_scans(|_, max_ts| {
-        (max_ts >= ts(50)).then_some(ErrorKind::Locked { start_ts: ts(50) })
-    });
+    table.fail_scans(|_, max_ts| (max_ts >= ts(50)).then_some(ErrorKind::locked(ts(50))));
     let failure = walk(&table, force(100), 4).await.unwrap_err();
-    assert_eq!(failure.kind(), ErrorKind::Locked { start_ts: ts(50) });
+    assert_eq!(failure.kind(), ErrorKind::locked(ts(50)));
 }
 
 #[tokio::test(start_paused = true)]
@@ -146,7 +144,7 @@ async fn politeness_scans_below_a_lasting_write_in_that_region_alone() {
     let table = Table::new(&["m"], [lock("a", 100), lock("n", 600)]);
     table.fail_scans(|region, max_ts| {
         let is_hidden = region.range.start() == &Key::MIN && max_ts >= ts(500);
-        is_hidden.then_some(ErrorKind::Locked { start_ts: ts(500) })
+        is_hidden.then_some(ErrorKind::locked(ts(500)))
     });
     let tally = walk(&table, polite(1000), 4).await.unwrap();
     assert_eq!((tally.alive().count(), tally.unseen_from()), (2, Some(ts(500))));

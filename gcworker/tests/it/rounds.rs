@@ -120,7 +120,10 @@ async fn a_raised_retention_waits_and_touches_no_lock() {
         let report = worker(&cluster, 24 * HOUR).await.run_once().await.unwrap();
 
         let resumes_at = safe_point.saturating_add(24 * HOUR);
-        assert_eq!((report.outcome, report.granted), (Outcome::Waiting { resumes_at }, None));
+        let Outcome::Waiting { resumes_at: reported, .. } = report.outcome else {
+            panic!("the round did not wait: {report}");
+        };
+        assert_eq!((reported, report.granted), (resumes_at, None));
         assert!(report.to_string().ends_with(&format!("until {resumes_at}")));
         assert_eq!((cluster.count(Rpc::ScanLock), orphan.fate()), (0, Fate::Locked));
         assert_eq!((cluster.gc_safe_point(), cluster.txn_safe_point()), (safe_point, safe_point));

@@ -6,7 +6,7 @@ use super::*;
 
 const START: Timestamp = ms(10);
 const NOW: Timestamp = ms(100);
-const POLITE: Policy = Policy::Expired { started_before: NOW, now: NOW };
+const POLITE: Policy = Policy::expired(NOW, NOW);
 const ROLLED_BACK: Step = Step::Decided(Fate::Ended(Outcome::RolledBack));
 const ABANDONED: Step = Step::Decided(Fate::Abandoned);
 

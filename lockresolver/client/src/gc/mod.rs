@@ -105,5 +105,5 @@ fn check_id(id: &str) -> Result<()> {
 fn collected(at: Timestamp, safe_point: Timestamp) -> Error {
     let message =
         format!("cannot hold {at}: GC has already claimed everything before {safe_point}");
-    Error::new(ErrorKind::Collected { safe_point }, message)
+    Error::new(ErrorKind::collected(safe_point), message)
 }

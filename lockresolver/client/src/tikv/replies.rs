@@ -17,7 +17,7 @@ pub(super) fn scanned(reply: kv::ScanLockResponse) -> Result<Vec<Lock>> {
         let Some(locked) = error.locked else { return Err(key_error(&error)) };
         let start_ts = Timestamp::new(locked.lock_version);
         let message = format!("transaction {start_ts} is writing there");
-        return Err(Error::new(ErrorKind::Locked { start_ts }, message));
+        return Err(Error::new(ErrorKind::locked(start_ts), message));
     }
     let mut locks = Vec::with_capacity(reply.locks.len());
     for info in reply.locks {

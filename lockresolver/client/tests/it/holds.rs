@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use gcutil::ErrorKind::{Collected, InvalidInput, Unavailable};
+use gcutil::ErrorKind::{self, InvalidInput, Unavailable};
 use gcutil::{Holds, SafePoints};
 use mockstore::{Effect, Node, PdApi, Rpc};
 use tokio::time::{Instant, sleep, timeout};
@@ -36,7 +36,7 @@ async fn a_hold_behind_the_claim_is_an_error_but_one_at_it_is_not() {
         client.advance_txn_safe_point(safe_point).await.unwrap();
 
         let too_old = client.hold("dump", safe_point.prev(), HOUR).await;
-        assert_fails(too_old, Collected { safe_point }, "already claimed");
+        assert_fails(too_old, ErrorKind::collected(safe_point), "already claimed");
         assert_eq!(cluster.holds(), []);
         client.release("dump").await.unwrap();
         client.hold("dump", safe_point, HOUR).await.unwrap();
@@ -49,7 +49,11 @@ async fn a_hold_on_data_that_an_application_has_collected_is_refused_and_not_sto
     let (at, safe_point) = (cluster.now(), cluster.now());
     cluster.force_gc_safe_point(safe_point);
 
-    assert_fails(client.hold("dump", at, HOUR).await, Collected { safe_point }, "cannot hold");
+    assert_fails(
+        client.hold("dump", at, HOUR).await,
+        ErrorKind::collected(safe_point),
+        "cannot hold",
+    );
     assert_eq!(cluster.holds(), []);
 }
 
@@ -62,7 +66,11 @@ async fn a_rival_that_passes_a_hold_while_it_is_being_set_is_noticed() {
             cluster.force_gc_safe_point(safe_point);
         }
     });
-    assert_fails(client.hold("dump", at, HOUR).await, Collected { safe_point }, "cannot hold");
+    assert_fails(
+        client.hold("dump", at, HOUR).await,
+        ErrorKind::collected(safe_point),
+        "cannot hold",
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -127,7 +135,7 @@ async fn a_guard_reports_a_rival_that_ignores_holds() {
     cluster.force_gc_safe_point(safe_point);
 
     let lost = timeout(TTL / 2, guard.lost()).await.unwrap();
-    assert_fails(Err::<(), _>(lost), Collected { safe_point }, "lost the hold \"dump\"");
+    assert_fails(Err::<(), _>(lost), ErrorKind::collected(safe_point), "lost the hold \"dump\"");
 }
 
 #[tokio::test(start_paused = true)]

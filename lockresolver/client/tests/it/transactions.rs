@@ -1,6 +1,6 @@
 //! What the calls about locks send, and how they read the answers.
 
-use gcutil::ErrorKind::{InvalidInput, Locked, Protocol, Refused};
+use gcutil::ErrorKind::{self, InvalidInput, Protocol, Refused};
 use gcutil::{Clock, Key, KeyRange, LockKind, Timestamp};
 use locktide_client::{Applied, Expiry, Outcome, SecondaryStatus, StatusQuery, TxnStatus};
 use mockstore::{Debris, Fate, Rpc};
@@ -45,7 +45,7 @@ async fn a_scan_that_is_not_answered_with_a_list_is_never_an_empty_page() {
     let start_ts = cluster.plant(Debris::Prewritten, ["a"]).start_ts();
 
     cluster.on_scan_locks(move |_, scan| scan.answer_locked("b", start_ts));
-    assert_fails(scan(&client, "a").await, Locked { start_ts }, "is writing there");
+    assert_fails(scan(&client, "a").await, ErrorKind::locked(start_ts), "is writing there");
     cluster.on_scan_locks(|_, scan| scan.answer_abort("disk on fire"));
     assert_fails(scan(&client, "a").await, Refused, "disk on fire");
     cluster.on_scan_locks(|_, scan| scan.locks[0].set_type_number(42));

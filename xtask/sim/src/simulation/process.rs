@@ -178,7 +178,7 @@ impl Program {
             Sweeper::new(Arc::new(tap.clone()), Arc::new(client.clone()), self.sweep_options());
         loop {
             if let Ok(now) = client.now().await {
-                let policy = Policy::Expired { started_before: now, now };
+                let policy = Policy::expired(now, now);
                 drop(sweeper.sweep(KeyRange::all(), policy).await);
             }
             sleep(TIDY_INTERVAL).await;

@@ -45,7 +45,7 @@ async fn show_progress(client: &Client, worker: &Worker, config: &Config) -> Res
     let mut wait_began = None;
     let update = || match worker.phase() {
         Phase::Sweeping => bar.redraw(),
-        Phase::WaitingForReaders { left } => {
+        Phase::WaitingForReaders { left, .. } => {
             let began = wait_began.get_or_insert_with(|| {
                 tracing::info!("locks are settled; waiting {} for readers", Age(left));
                 progress.stage("seconds waited for readers");

@@ -72,7 +72,7 @@ pub(super) fn unless_unset<S: Serializer>(at: &Date, serializer: S) -> Result<S:
 
 pub(super) fn resumes_at(outcome: Outcome) -> Option<Date> {
     match outcome {
-        Outcome::Waiting { resumes_at } => Some(Date(resumes_at)),
+        Outcome::Waiting { resumes_at, .. } => Some(Date(resumes_at)),
         _ => None,
     }
 }

@@ -87,7 +87,7 @@ fn named<'a>(state: &'a GcState, id: &str) -> Option<&'a Hold> {
 
 /// Words the failure to hold `at` in dates, if the cause is that GC came first.
 fn explain(error: gcutil::Error, at: Timestamp) -> anyhow::Error {
-    let ErrorKind::Collected { safe_point } = error.kind() else { return error.into() };
+    let ErrorKind::Collected { safe_point, .. } = error.kind() else { return error.into() };
     let (at, earliest) = (Date(at), Date(safe_point));
     anyhow::Error::new(Refused(format!(
         "cannot hold {at}: GC has already passed it, so that snapshot may be gone; \

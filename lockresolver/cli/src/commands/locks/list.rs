@@ -190,7 +190,7 @@ impl Row {
             region: txn.region.0,
             store: txn.store.map(|store| store.0),
             state: match txn.state {
-                TxnState::Alive { expires_at } => State::Alive { expires_at: Date(expires_at) },
+                TxnState::Alive { expires_at, .. } => State::Alive { expires_at: Date(expires_at) },
                 TxnState::Expired => State::Expired,
                 TxnState::Committed(commit_ts) => State::Committed { commit_ts: Tso(commit_ts) },
                 TxnState::RolledBack => State::RolledBack,

@@ -119,7 +119,7 @@ fn log_round(report: &Report) {
             Date(safe_point),
             Age(report.took),
         ),
-        Outcome::Waiting { resumes_at } => tracing::info!(
+        Outcome::Waiting { resumes_at, .. } => tracing::info!(
             %safe_point,
             "GC has nothing to do until {}: the safe point is within the retention",
             Date(resumes_at),

@@ -98,7 +98,7 @@ async fn resolve(client: &Client, ranges: RangeSet) -> Result<()> {
     let resolver = Arc::new(Resolver::new(client.clone()));
     let sweeper = Sweeper::new(resolver, Arc::new(client.clone()), SweepOptions::default());
     let now = client.now().await?;
-    let sweep = sweeper.sweep(ranges, Policy::Expired { started_before: now, now }).await;
+    let sweep = sweeper.sweep(ranges, Policy::expired(now, now)).await;
     ensure!(sweep.is_complete(), "a model's sweep failed: {:?}", sweep.failures);
     Ok(())
 }
