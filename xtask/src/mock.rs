@@ -1,31 +1,18 @@
 //! A `locktide mock` process on loopback, steered through its stdin.
 
-use std::env;
 use std::path::Path;
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use crate::process::Background;
+use crate::process::{Background, without_locktide_env};
 
 /// The values of `locktide mock --pd-api`.
 pub const PD_GENERATIONS: [&str; 2] = ["legacy", "new"];
 
 /// Loading a benchmark's million locks is the slowest thing that the mock is asked.
 const PATIENCE: Duration = Duration::from_secs(120);
-
-/// A `locktide` command that the caller's `LOCKTIDE_*` variables cannot steer.
-pub fn locktide(program: &Path) -> Command {
-    let mut command = Command::new(program);
-    for (name, _) in env::vars_os() {
-        if name.to_string_lossy().starts_with("LOCKTIDE_") {
-            command.env_remove(name);
-        }
-    }
-    command
-}
 
 /// A running mock cluster, which ends when this is dropped.
 pub struct Mock {
@@ -38,7 +25,7 @@ impl Mock {
     /// Starts `locktide mock` with `args` on a free port.
     pub fn start(program: &Path, args: &[&str]) -> Result<Self> {
         let mut process = Background::spawn(
-            locktide(program).args(["mock", "--listen", "127.0.0.1:0"]).args(args),
+            without_locktide_env(program).args(["mock", "--listen", "127.0.0.1:0"]).args(args),
         )?;
         let greeting = process.line(PATIENCE)?;
         let mut words = greeting.split(|c: char| !(c.is_ascii_digit() || c == '.' || c == ':'));

@@ -34,6 +34,17 @@ pub fn cargo(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
     command
 }
 
+/// A command that the caller's `LOCKTIDE_*` variables cannot steer, nor what it starts in turn.
+pub fn without_locktide_env(program: &Path) -> Command {
+    let mut command = Command::new(program);
+    for (name, _) in env::vars_os() {
+        if name.to_string_lossy().starts_with("LOCKTIDE_") {
+            command.env_remove(name);
+        }
+    }
+    command
+}
+
 /// Runs a command to its end, and treats a nonzero exit status as an error.
 pub trait Run {
     /// Runs the command on our own stdout and stderr.

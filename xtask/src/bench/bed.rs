@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use super::machine;
 use super::meter::{self, Exit, Metered};
 use super::results::{Client, Ending, GO_DEFAULT, Run, STORE_WORKERS};
 use super::workload::{Debris, Workload};
@@ -54,15 +55,16 @@ impl Bed {
         mock.ask(&jump)?;
 
         let mut command = self.command(client, &mock.pd, safe_point)?;
-        let floor = (client == Client::Floor).then(|| self.brief(&mut command)).transpose()?;
+        let floor =
+            (client == Client::Floor).then(|| self.start_floor(&mut command)).transpose()?;
         mock.ask("reset-counters")?;
-        let (mock_before, all_before) = (cpu_seconds(&mut mock)?, meter::machine_cpu_seconds());
+        let (mock_before, all_before) = (cpu_seconds(&mut mock)?, machine::busy_seconds());
         let Metered { exit, seconds, cpu_seconds: own, peak_mib } = match floor {
             Some(floor) => self.replay(floor)?,
             None => meter::measure(&command, self.limit)?,
         };
         let mock_cpu_seconds = cpu_seconds(&mut mock)? - mock_before;
-        let all = meter::machine_cpu_seconds().zip(all_before).map(|(now, before)| now - before);
+        let all = machine::busy_seconds().zip(all_before).map(|(now, before)| now - before);
 
         let counters = mock.ask("counters")?;
         let requests: BTreeMap<String, u64> = serde_json::from_value(counters["requests"].clone())?;
@@ -106,7 +108,7 @@ impl Bed {
     }
 
     /// Starts the floor, and waits until it has written its script.
-    fn brief(&self, command: &mut Command) -> Result<Background> {
+    fn start_floor(&self, command: &mut Command) -> Result<Background> {
         let mut floor = Background::spawn(command)?;
         floor.line(self.limit)?;
         Ok(floor)

@@ -15,13 +15,10 @@ use nix::sys::time::TimeValLike;
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
-use crate::mock::locktide;
-use crate::process::Run;
+use crate::process::{Run, without_locktide_env};
 
 /// The unit of `ru_maxrss`.
 const RSS_PER_MIB: f64 = if cfg!(target_os = "macos") { 1024.0 * 1024.0 } else { 1024.0 };
-/// Linux shows CPU time to programs in hundredths of a second, whatever its own tick.
-const TICKS_PER_SECOND: f64 = 100.0;
 
 /// Options of the hidden `cargo xtask meter`.
 #[derive(Debug, clap::Args)]
@@ -50,7 +47,7 @@ pub enum Exit {
 
 /// Runs `command` to its end, or until `limit`.
 pub fn measure(command: &Command, limit: Duration) -> Result<Metered> {
-    let mut meter = locktide(&env::current_exe()?);
+    let mut meter = without_locktide_env(&env::current_exe()?);
     meter.arg("meter").arg(limit.as_secs().to_string()).arg(command.get_program());
     Ok(serde_json::from_str(&meter.arg("--").args(command.get_args()).read()?)?)
 }
@@ -89,21 +86,4 @@ pub fn run(args: &Args) -> Result<()> {
     };
     println!("{}", serde_json::to_string(&metered)?);
     Ok(())
-}
-
-/// The CPU time that all processes together have used since boot, where the system tells.
-pub fn machine_cpu_seconds() -> Option<f64> {
-    let stat = fs::read_to_string("/proc/stat").ok()?;
-    // User, nice and system time are the first three figures.
-    let ticks = stat.split_whitespace().skip(1).take(3).map(|ticks| ticks.parse::<f64>().ok());
-    Some(ticks.sum::<Option<f64>>()? / TICKS_PER_SECOND)
-}
-
-/// Names the processor and the system.
-pub fn machine() -> String {
-    let info = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    let model = info.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
-    let cores = thread::available_parallelism().map_or(1, usize::from);
-    let model = model.map_or(env::consts::ARCH, |(_, model)| model);
-    format!("{cores} cores of {model}, {}", env::consts::OS)
 }

@@ -5,6 +5,7 @@
 
 mod bed;
 mod chart;
+mod machine;
 pub mod meter;
 mod page;
 mod results;
@@ -82,7 +83,7 @@ pub fn run(args: &Args) -> Result<()> {
         Some(path) => path.clone(),
         None => Metadata::load()?.target_directory.join("bench.json"),
     };
-    let fresh = Results { machine: meter::machine(), ..Results::default() };
+    let fresh = Results { machine: machine::describe(), ..Results::default() };
     let mut results = if args.resume { Results::load(&path)? } else { fresh };
 
     // Every build comes before the first run, so that none fails when the time is spent.

@@ -18,7 +18,7 @@ use clap::ValueEnum;
 
 use crate::build::{self, Peer, Profile};
 use crate::mock::{self, Mock, PD_GENERATIONS};
-use crate::process::Run;
+use crate::process::{Run, without_locktide_env};
 
 /// Options of `cargo xtask interop`.
 #[derive(Debug, clap::Args)]
@@ -98,7 +98,7 @@ struct Stage<'a> {
 
 impl Stage<'_> {
     fn locktide(&self, args: &[&str]) -> Command {
-        let mut command = mock::locktide(&self.programs.locktide);
+        let mut command = without_locktide_env(&self.programs.locktide);
         command.args(args).args(["--pd", &self.mock.pd]);
         command
     }
