@@ -49,7 +49,7 @@ pub struct Args {
     /// Runs of each client
     #[arg(long, value_name = "N", default_value = "5")]
     runs: NonZeroUsize,
-    /// Runs of a peer that takes over 10 s
+    /// Runs of a peer that takes over 10 s. The best peer gets at least 3
     #[arg(long, value_name = "N", default_value = "3")]
     slow_runs: NonZeroUsize,
     /// When a run is stopped, and reported as a bound

@@ -111,6 +111,12 @@ impl fmt::Display for Client {
     }
 }
 
+impl Ending {
+    pub fn is_wrong(&self) -> bool {
+        matches!(self, Self::Wrong(_))
+    }
+}
+
 impl Sweep {
     pub fn series(&self, client: Client) -> Option<Series<'_>> {
         let runs: Vec<_> = self.runs.iter().filter(|run| run.client == client).collect();
@@ -131,7 +137,7 @@ impl Sweep {
     /// The fastest peer that did nothing wrong.
     pub fn best_peer(&self) -> Option<Series<'_>> {
         let peers = self.all_series().into_iter().filter(|series| series.client.is_peer());
-        let sound = peers.filter(|series| !matches!(series.ending(), Ending::Wrong(_)));
+        let sound = peers.filter(|series| !series.ending().is_wrong());
         sound.min_by(|a, b| a.seconds().total_cmp(&b.seconds()))
     }
 }
@@ -140,7 +146,7 @@ impl Series<'_> {
     /// One wrong run makes the series wrong, and one stopped run makes it a bound.
     pub fn ending(&self) -> &Ending {
         let endings = || self.runs.iter().map(|run| &run.ending);
-        let wrong = endings().find(|ending| matches!(ending, Ending::Wrong(_)));
+        let wrong = endings().find(|ending| ending.is_wrong());
         wrong.or(endings().find(|ending| **ending == Ending::Stopped)).unwrap_or(&Ending::Right)
     }
 

@@ -10,6 +10,8 @@ use super::workload::Workload;
 const GO_TRIALS: [u32; 5] = [64, 128, 256, 512, 1024];
 /// A peer whose run takes longer than this gets the smaller number of runs.
 const SLOW_SECONDS: f64 = 10.0;
+/// The targets are judged against the best peer, so one outlier must not decide its median.
+const LEAST_BEST_PEER_RUNS: usize = 3;
 
 #[derive(Clone, Copy)]
 pub struct Schedule {
@@ -38,7 +40,12 @@ impl Schedule {
             if let Some(trial) = untried {
                 return Some(Step::Trial(trial));
             }
-            let sound = sweep.trials.iter().filter(|run| !matches!(run.ending, Ending::Wrong(_)));
+            // A setting that goes wrong in a later run gives way to the runner-up. Otherwise the
+            // comparison would fall to the default, which flatters locktide.
+            let sound = sweep.trials.iter().filter(|trial| {
+                let series = sweep.series(trial.client);
+                !trial.ending.is_wrong() && !series.is_some_and(|runs| runs.ending().is_wrong())
+            });
             let best = sound.min_by(|a, b| a.seconds.total_cmp(&b.seconds));
             clients.extend(best.map(|run| run.client));
             clients.extend([Client::Go(GO_DEFAULT), Client::Rust]);
@@ -49,12 +56,16 @@ impl Schedule {
     }
 
     fn wanted(self, client: Client, sweep: &Sweep) -> usize {
-        match sweep.series(client) {
-            Some(series) if client == Client::Rust || *series.ending() != Ending::Right => 1,
-            Some(series) if client.is_peer() && series.runs[0].seconds > SLOW_SECONDS => {
-                self.slow_runs.min(self.runs)
-            }
-            _ => self.runs,
+        let Some(series) = sweep.series(client) else { return self.runs };
+        let is_best = sweep.best_peer().is_some_and(|best| best.client == client);
+        let is_slow = client.is_peer() && series.runs[0].seconds > SLOW_SECONDS;
+        if *series.ending() != Ending::Right || (client == Client::Rust && !is_best) {
+            1
+        } else if is_slow {
+            let least = if is_best { LEAST_BEST_PEER_RUNS } else { 1 };
+            self.slow_runs.max(least).min(self.runs)
+        } else {
+            self.runs
         }
     }
 }

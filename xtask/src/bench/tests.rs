@@ -7,11 +7,20 @@ use super::{page, table, verdict};
 
 const GO: Client = Client::Go(GO_DEFAULT);
 
-/// Follows the default schedule to its end, with `play` standing in for the clients.
-fn played(workload: Workload, play: impl Fn(Client) -> (Ending, f64)) -> Results {
-    let schedule = Schedule { runs: 5, slow_runs: 3, has_peers: true };
+const FULL: Schedule = Schedule { runs: 5, slow_runs: 3, has_peers: true };
+
+fn played(workload: Workload, play: impl FnMut(Client) -> (Ending, f64)) -> Results {
+    played_on(FULL, workload, play)
+}
+
+/// Follows `schedule` to its end, with `play` standing in for the clients.
+fn played_on(
+    schedule: Schedule,
+    workload: Workload,
+    mut play: impl FnMut(Client) -> (Ending, f64),
+) -> Results {
     let mut sweep = Sweep { is_complete: true, ..Sweep::default() };
-    let run = |client| {
+    let mut run = |client| {
         let (ending, seconds) = play(client);
         Run {
             client,
@@ -61,6 +70,50 @@ fn client_go_runs_at_its_best_sound_setting_and_a_slow_peer_runs_less() {
         run_counts(sweep),
         [ours, [(Client::Go(256), 5), (GO, 3), (Client::Rust, 1)]].concat()
     );
+}
+
+#[test]
+fn the_runner_up_takes_over_from_a_setting_that_goes_wrong_later() {
+    let mut runs_at_512 = 0;
+    let results = played(Workload::Clean, |client| match client {
+        Client::Go(512) => {
+            runs_at_512 += 1;
+            (if runs_at_512 == 3 { wrong() } else { Ending::Right }, 1.5)
+        }
+        Client::Go(256) => (Ending::Right, 2.0),
+        _ => (Ending::Right, if client.is_peer() { 20.0 } else { 1.0 }),
+    });
+    let best = results.sweeps[&Workload::Clean].best_peer().unwrap();
+    assert_eq!((best.client, best.runs.len()), (Client::Go(256), 5));
+    assert!(!met(&results)[0]);
+}
+
+#[test]
+fn the_best_peer_is_never_judged_by_one_run() {
+    let peer_runs = |rust_seconds| {
+        let results = played_on(Schedule { slow_runs: 1, ..FULL }, Workload::Huge, |client| {
+            (Ending::Right, if client == Client::Rust { rust_seconds } else { 14.0 })
+        });
+        run_counts(&results.sweeps[&Workload::Huge]).split_off(3)
+    };
+    assert_eq!(peer_runs(2.0), [(GO, 1), (Client::Rust, 5)]);
+    assert_eq!(peer_runs(20.0), [(GO, 3), (Client::Rust, 1)]);
+}
+
+#[test]
+fn the_clients_take_turns_and_trials_enter_no_median() {
+    let mut order = Vec::new();
+    let results = played(Workload::CrashedWide, |client| {
+        order.push(client);
+        let seconds = [0.5, 0.6, 0.7].get(order.len() - 1).copied();
+        (Ending::Right, seconds.unwrap_or(order.len() as f64))
+    });
+    let turn = [Client::Floor, Client::TUNED, Client::DEFAULT, Client::Go(64), GO];
+    assert_eq!(order[3..14], [&turn[..], &[Client::Rust], &turn[..]].concat());
+    let series = results.sweeps[&Workload::CrashedWide].series(Client::Go(64)).unwrap();
+    assert_eq!(series.spread(|run| Some(run.seconds)).unwrap().0, 7.0);
+    assert_eq!(series.seconds(), series.runs[2].seconds);
+    assert!(table::sweeps(&results).contains("trials took 0.50 s at 64, 0.60 s at 128"));
 }
 
 #[test]
