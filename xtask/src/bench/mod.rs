@@ -123,12 +123,15 @@ fn sweep(
         let sweep: &mut Sweep = results.sweeps.entry(workload).or_default();
         let step = schedule.next(workload, sweep);
         sweep.is_complete = step.is_none();
-        let (client, list, kind) = match step {
-            Some(Step::Trial(client)) => (client, &mut sweep.trials, " (trial)"),
-            Some(Step::Run(client)) => (client, &mut sweep.runs, ""),
+        let (client, swept, list, kind) = match step {
+            Some(Step::Trial(client)) => (client, workload, &mut sweep.trials, " (trial)"),
+            Some(Step::Run(client)) => (client, workload, &mut sweep.runs, ""),
+            Some(Step::Baseline(client)) => {
+                (client, Workload::Clean, &mut sweep.baselines, " (baseline)")
+            }
             None => return results.save(path),
         };
-        let run = bed.run(workload, client)?;
+        let run = bed.run(swept, client)?;
         eprintln!("  {client}{kind}: {}", table::outcome(&run.ending, run.seconds));
         list.push(run);
         results.save(path)?;

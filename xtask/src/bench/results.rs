@@ -22,6 +22,8 @@ pub struct Sweep {
     pub runs: Vec<Run>,
     /// The runs that chose client-go's concurrency. They enter no median.
     pub trials: Vec<Run>,
+    /// Runs on 100,000 clean regions, one just before each tuned run, for a target on scaling.
+    pub baselines: Vec<Run>,
     pub is_complete: bool,
 }
 
@@ -121,6 +123,11 @@ impl Sweep {
     pub fn series(&self, client: Client) -> Option<Series<'_>> {
         let runs: Vec<_> = self.runs.iter().filter(|run| run.client == client).collect();
         (!runs.is_empty()).then_some(Series { client, runs })
+    }
+
+    pub fn baseline(&self) -> Option<Series<'_>> {
+        let client = self.baselines.first()?.client;
+        Some(Series { client, runs: self.baselines.iter().collect() })
     }
 
     /// Every client that has run, in the order of their first runs.

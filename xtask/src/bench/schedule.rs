@@ -24,6 +24,8 @@ pub struct Schedule {
 pub enum Step {
     Trial(Client),
     Run(Client),
+    /// A run of `Workload::Clean`, to compare the next run with.
+    Baseline(Client),
 }
 
 impl Schedule {
@@ -52,7 +54,11 @@ impl Schedule {
         }
         let done = |client| sweep.series(client).map_or(0, |series| series.runs.len());
         let due = clients.into_iter().filter(|&client| done(client) < self.wanted(client, sweep));
-        due.min_by_key(|&client| done(client)).map(Step::Run)
+        let client = due.min_by_key(|&client| done(client))?;
+        let lacks_baseline = client == Client::TUNED
+            && workload.has_baseline()
+            && sweep.baselines.len() <= done(client);
+        Some(if lacks_baseline { Step::Baseline(client) } else { Step::Run(client) })
     }
 
     fn wanted(self, client: Client, sweep: &Sweep) -> usize {

@@ -2,6 +2,7 @@
 
 use super::results::{Client, Ending, Results, Run, Series, Sweep};
 use super::verdict::Verdict;
+use super::workload::Workload;
 
 /// The requests that settle locks. All others go to PD and etcd, or open a stream.
 const STORE_RPCS: [&str; 5] =
@@ -41,20 +42,23 @@ pub fn sweeps(results: &Results) -> String {
 fn usage(sweep: &Sweep) -> String {
     let mut table = header(&["Client", "Runs", "Wall, s", "CPU, s", "Peak MiB", "Mock's CPU, s"]);
     for series in sweep.all_series() {
-        let wall = match series.ending() {
-            Ending::Right => spread(&series, 2, |run| Some(run.seconds)),
-            _ => outcome(series.ending(), series.seconds()),
-        };
         table += &row(&[
             series.client.to_string(),
             series.runs.len().to_string(),
-            wall,
+            wall(&series),
             spread(&series, 2, |run| run.cpu_seconds),
             spread(&series, 0, |run| run.peak_mib),
             spread(&series, 2, |run| Some(run.mock_cpu_seconds)),
         ]);
     }
     table
+}
+
+fn wall(series: &Series<'_>) -> String {
+    match series.ending() {
+        Ending::Right => spread(series, 2, |run| Some(run.seconds)),
+        ending => outcome(ending, series.seconds()),
+    }
 }
 
 fn requests(sweep: &Sweep) -> String {
@@ -85,6 +89,11 @@ fn notes(sweep: &Sweep) -> String {
     });
     if !sweep.trials.is_empty() {
         notes += &format!("- client-go's trials took {}.\n", Vec::from_iter(trials).join(", "));
+    }
+    if let Some(baseline) = sweep.baseline() {
+        let (client, clean, wall) = (baseline.client, Workload::Clean.title(), wall(&baseline));
+        notes +=
+            &format!("- Wall time, s, of {client} on {clean}, just before each run: {wall}.\n");
     }
     for series in sweep.all_series() {
         if let Ending::Wrong(faults) = series.ending() {

@@ -37,6 +37,7 @@ fn played_on(
         match step {
             Step::Trial(client) => sweep.trials.push(run(client)),
             Step::Run(client) => sweep.runs.push(run(client)),
+            Step::Baseline(client) => sweep.baselines.push(run(client)),
         }
     }
     Results { sweeps: [(workload, sweep)].into(), ..Results::default() }
@@ -147,6 +148,29 @@ fn a_slow_wrong_or_unfinished_locktide_misses() {
     assert_eq!(met(&results), [true, true, false]);
     results.sweeps.get_mut(&Workload::Crashed).unwrap().is_complete = false;
     assert_eq!(met(&results), [false; 3]);
+}
+
+#[test]
+fn a_million_regions_are_judged_by_the_smaller_runs_between_them() {
+    let with = |baseline: (Ending, f64)| {
+        let turn = [
+            (Client::TUNED, baseline),
+            (Client::TUNED, (Ending::Right, 24.0)),
+            (Client::DEFAULT, (Ending::Right, 40.0)),
+        ];
+        let mut turns = turn.into_iter().cycle();
+        played(Workload::Million, |client| {
+            let (due, outcome) = turns.next().unwrap();
+            assert_eq!(client, due);
+            outcome
+        })
+    };
+    let results = with((Ending::Right, 2.0));
+    assert_eq!(results.sweeps[&Workload::Million].baselines.len(), 5);
+    assert_eq!(met(&results), [true, true]);
+    assert!(table::sweeps(&results).contains("just before each run: 2.00."));
+    assert_eq!(met(&with((Ending::Right, 1.9))), [true, false]);
+    assert_eq!(met(&with((Ending::Stopped, 120.0))), [true, false]);
 }
 
 #[test]

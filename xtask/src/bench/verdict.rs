@@ -36,8 +36,7 @@ fn describe(target: Target) -> String {
 }
 
 fn measure(results: &Results, workload: Workload, target: Target) -> Option<(String, bool)> {
-    let complete = |workload| results.sweeps.get(&workload).filter(|sweep| sweep.is_complete);
-    let sweep = complete(workload)?;
+    let sweep = results.sweeps.get(&workload).filter(|sweep| sweep.is_complete)?;
     // A wrong result at the default concurrency voids the tuned one too.
     let ours = right(sweep, Client::DEFAULT).and(right(sweep, Client::TUNED))?;
     let within = |other: Series<'_>, times| {
@@ -62,9 +61,7 @@ fn measure(results: &Results, workload: Workload, target: Target) -> Option<(Str
             (format!("{ratio:.2}"), ratio <= share)
         }
         Target::TimesTheFloor(times) => within(right(sweep, Client::Floor)?, times),
-        Target::TimesTheClean(times) => {
-            within(right(complete(Workload::Clean)?, Client::TUNED)?, times)
-        }
+        Target::TimesTheClean(times) => within(sweep.baseline().filter(is_right)?, times),
         Target::OneScanPerRegion => exactly("ScanLock", workload.regions().into()),
         Target::OneCheckPerTransaction => exactly("CheckTxnStatus", workload.transactions()),
         Target::PeakMib(mib) => {
@@ -75,7 +72,11 @@ fn measure(results: &Results, workload: Workload, target: Target) -> Option<(Str
 }
 
 fn right(sweep: &Sweep, client: Client) -> Option<Series<'_>> {
-    sweep.series(client).filter(|series| *series.ending() == Ending::Right)
+    sweep.series(client).filter(is_right)
+}
+
+fn is_right(series: &Series<'_>) -> bool {
+    *series.ending() == Ending::Right
 }
 
 /// A ratio against client-go says less where the cluster is too small for its workers.

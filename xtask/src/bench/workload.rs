@@ -103,6 +103,11 @@ impl Workload {
         self != Self::Million
     }
 
+    /// Whether a target compares its time with that of `Clean`.
+    pub fn has_baseline(self) -> bool {
+        self.targets().iter().any(|target| matches!(target, Target::TimesTheClean(_)))
+    }
+
     /// The most workers that client-go can keep busy. A higher concurrency changes nothing.
     pub fn go_workers(self) -> u32 {
         self.regions().div_ceil(GO_REGIONS_PER_TASK)
