@@ -71,7 +71,8 @@ fn requests(sweep: &Sweep) -> String {
     let mut table = header(&[&["Requests"], &kinds[..], &["PD and other"]].concat());
     for series in sweep.all_series() {
         let median = |count: &dyn Fn(&Run) -> u64| {
-            grouped(series.median(|run| Some(count(run) as f64)).unwrap_or_default() as u64)
+            let median = series.median(|run| Some(count(run) as f64)).unwrap_or_default();
+            format!("{}{}", bound(&series), grouped(median as u64))
         };
         let mut cells = vec![series.client.to_string()];
         cells.extend(kinds.iter().map(|rpc| median(&|run| run.count(rpc))));
@@ -118,7 +119,17 @@ fn spread(series: &Series<'_>, digits: usize, figure: impl Fn(&Run) -> Option<f6
         return String::new();
     };
     let [median, least, most] = [median, least, most].map(|figure| format!("{figure:.digits$}"));
-    if least == most { median } else { format!("{median} ({least}–{most})") }
+    let bound = bound(series);
+    if least == most {
+        format!("{bound}{median}")
+    } else {
+        format!("{bound}{median} ({least}–{most})")
+    }
+}
+
+/// A client that was stopped would have gone on to use and send more.
+fn bound(series: &Series<'_>) -> &'static str {
+    if *series.ending() == Ending::Stopped { "≥ " } else { "" }
 }
 
 pub fn grouped(number: u64) -> String {

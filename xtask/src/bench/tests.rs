@@ -131,6 +131,24 @@ fn a_stopped_peer_is_a_bound_and_a_wrong_one_does_not_count() {
 }
 
 #[test]
+fn every_figure_of_a_stopped_run_is_shown_as_a_bound() {
+    let play = |client: Client| {
+        if client.is_peer() { (Ending::Stopped, 120.0) } else { (Ending::Right, 6.0) }
+    };
+    let shown = table::sweeps(&played(Workload::Crashed, play));
+    for row in [
+        "| client-go, default | 1 | over 120 s | ≥ 120.00 | ≥ 20 | ≥ 0.00 |",
+        "| client-go, default | ≥ 20,000 | ≥ 0 |",
+        "| locktide at 64 | 5 | 6.00 | 6.00 | 20 | 0.00 |",
+        "| locktide at 64 | 20,000 | 0 |",
+    ] {
+        assert!(shown.contains(row), "no {row} in {shown}");
+    }
+    let verdicts = verdict::judge(&played(Workload::Clean, play), [Workload::Clean].into_iter());
+    assert_eq!(verdicts[1].measured, "under 0.05");
+}
+
+#[test]
 fn a_slow_wrong_or_unfinished_locktide_misses() {
     let with = |client, ours: (Ending, f64)| {
         played(Workload::Crashed, |other| match other {

@@ -57,8 +57,10 @@ fn measure(results: &Results, workload: Workload, target: Target) -> Option<(Str
         }
         Target::ShareOfBestPeersCpu(share) => {
             let cpu = |series: &Series<'_>| series.median(|run| run.cpu_seconds);
-            let ratio = cpu(&ours)? / cpu(&sweep.best_peer()?)?;
-            (format!("{ratio:.2}"), ratio <= share)
+            let peer = sweep.best_peer()?;
+            let ratio = cpu(&ours)? / cpu(&peer)?;
+            let bound = if *peer.ending() == Ending::Stopped { "under " } else { "" };
+            (format!("{bound}{ratio:.2}"), ratio <= share)
         }
         Target::TimesTheFloor(times) => within(right(sweep, Client::Floor)?, times),
         Target::TimesTheClean(times) => within(sweep.baseline().filter(is_right)?, times),
