@@ -21,11 +21,17 @@ pub fn targets(verdicts: &[Verdict]) -> String {
 
 /// Says where the runs took place, and how much else was going on there.
 pub fn conditions(results: &Results) -> String {
-    let runs = results.sweeps.values().flat_map(|sweep| &sweep.runs);
-    let known = runs.filter_map(|run| Some((run.other_cpu_seconds?, run.seconds)));
-    let total = known.reduce(|(cpu, seconds), run| (cpu + run.0, seconds + run.1));
-    let others = total.map_or(String::new(), |(cpu, seconds)| {
-        format!(" Other programs used {:.2} cores meanwhile.", (cpu / seconds).max(0.0))
+    let runs = results.sweeps.values().flat_map(|sweep| sweep.runs.iter().chain(&sweep.baselines));
+    // Each run counts alike, or the slow peers' minutes would hide a load on the short runs.
+    // The kernel's samples can fall short, and that must not cancel a load on another run.
+    let loads = runs.filter_map(|run| Some((run.other_cpu_seconds? / run.seconds).max(0.0)));
+    let loads = Vec::from_iter(loads);
+    let others = loads.iter().copied().reduce(f64::max).map_or(String::new(), |worst| {
+        let mean = loads.iter().sum::<f64>() / loads.len() as f64;
+        format!(
+            " Other programs, interrupts and the hypervisor took {mean:.2} cores in the mean run, \
+             and {worst:.2} in the worst."
+        )
     });
     format!("Measured on {}, against `locktide mock` on loopback.{others}\n", results.machine)
 }

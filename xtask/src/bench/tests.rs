@@ -192,6 +192,16 @@ fn a_million_regions_are_judged_by_the_smaller_runs_between_them() {
 }
 
 #[test]
+fn a_long_quiet_run_does_not_hide_the_load_on_a_short_one() {
+    let mut results = played(Workload::Crashed, |_| (Ending::Right, 1.0));
+    let runs = &mut results.sweeps.get_mut(&Workload::Crashed).unwrap().runs;
+    runs[0].other_cpu_seconds = Some(0.8);
+    (runs[1].seconds, runs[1].other_cpu_seconds) = (100.0, Some(-10.0));
+    let shown = table::conditions(&results);
+    assert!(shown.contains("0.40 cores in the mean run, and 0.80 in the worst"), "{shown}");
+}
+
+#[test]
 fn only_the_marked_part_of_the_page_changes() {
     let part =
         |name, text| format!("<!-- cargo xtask bench --docs: {name} -->\n\n{text}\n\n<!-- end -->");
