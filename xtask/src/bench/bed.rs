@@ -73,8 +73,7 @@ impl Bed {
             crashes: counters["crashes"].as_array().context("no list of crashes")?.len() as u64,
             wrong: number(&audit["wrong"])?,
             locks: number(&mock.ask("locks")?["locks"])?,
-            unscanned: u64::from(workload.regions())
-                .saturating_sub(requests.get("ScanLock").copied().unwrap_or(0)),
+            unscanned: unscanned(workload, &counters)?,
             advanced: timestamp(&mock.ask("safe-points")?["gc_safe_point"])? >= safe_point,
         };
         Ok(Run {
@@ -158,6 +157,12 @@ impl FinalState {
     }
 }
 
+/// Counts regions and not requests, so that scanning one twice does not make up for another.
+fn unscanned(workload: Workload, counters: &Value) -> Result<u64> {
+    let scanned = number(&counters["regions_scanned"]).context("no count of scanned regions")?;
+    Ok(u64::from(workload.regions()).saturating_sub(scanned))
+}
+
 fn cpu_seconds(mock: &mut Mock) -> Result<f64> {
     mock.ask("cpu-time")?["cpu_seconds"].as_f64().context("the mock gave no CPU time")
 }
@@ -168,6 +173,8 @@ fn number(value: &Value) -> Result<u64> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     const SOUND: FinalState =
@@ -186,6 +193,13 @@ mod tests {
         ] {
             assert!(matches!(state.judge(Exit::Succeeded), Ending::Wrong(_)));
         }
+    }
+
+    #[test]
+    fn a_region_scanned_twice_does_not_cover_for_one_that_is_skipped() {
+        let counters = json!({ "requests": { "ScanLock": 200 }, "regions_scanned": 199 });
+        assert_eq!(unscanned(Workload::Huge, &counters).unwrap(), 1);
+        assert!(unscanned(Workload::Huge, &json!({ "requests": { "ScanLock": 200 } })).is_err());
     }
 
     #[test]

@@ -64,6 +64,7 @@ fn measure(results: &Results, workload: Workload, target: Target) -> Option<(Str
         }
         Target::TimesTheFloor(times) => within(right(sweep, Client::Floor)?, times),
         Target::TimesTheClean(times) => within(sweep.baseline().filter(is_right)?, times),
+        // A right run has scanned every region, so the total shows whether it scanned one twice.
         Target::OneScanPerRegion => exactly("ScanLock", workload.regions().into()),
         Target::OneCheckPerTransaction => exactly("CheckTxnStatus", workload.transactions()),
         Target::PeakMib(mib) => {
