@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 /// Short beside anything that the tasks wait for, and long enough to leave it the CPU.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -118,10 +118,17 @@ impl Background {
 
     /// Waits for the next line of the program's stdout.
     pub fn line(&mut self, patience: Duration) -> Result<String> {
-        self.lines.recv_timeout(patience).map_err(|error| match error {
-            RecvTimeoutError::Timeout => anyhow!("`{}` was silent for {patience:?}", self.name),
-            RecvTimeoutError::Disconnected => anyhow!("`{}` has exited", self.name),
-        })
+        let line = self.line_within(patience)?;
+        line.with_context(|| format!("`{}` was silent for {patience:?}", self.name))
+    }
+
+    /// Like `line`, but silence is no error.
+    pub fn line_within(&mut self, patience: Duration) -> Result<Option<String>> {
+        match self.lines.recv_timeout(patience) {
+            Ok(line) => Ok(Some(line)),
+            Err(RecvTimeoutError::Timeout) => Ok(None),
+            Err(RecvTimeoutError::Disconnected) => bail!("`{}` has exited", self.name),
+        }
     }
 
     /// Kills the program with no chance to clean up, and returns the lines not yet read.

@@ -19,6 +19,8 @@ use crate::process::Background;
 const CLUSTER: &str = "--pd-api legacy --stores 3 --read-latency 1ms --write-latency 5ms";
 /// The mock's clock jumps by this twice, and the peers' safe point lies between the jumps.
 const RETENTION: &str = "1h";
+/// The floor's study is not timed, so the limit on a run does not bind it. This only ends a hang.
+const STUDY_PATIENCE: Duration = Duration::from_secs(600);
 
 /// The programs under test.
 pub struct Bed {
@@ -55,12 +57,11 @@ impl Bed {
         mock.ask(&jump)?;
 
         let mut command = self.command(client, &mock.pd, safe_point)?;
-        let floor =
-            (client == Client::Floor).then(|| self.start_floor(&mut command)).transpose()?;
+        let floor = (client == Client::Floor).then(|| start_floor(&mut command)).transpose()?;
         mock.ask("reset-counters")?;
         let (mock_before, all_before) = (cpu_seconds(&mut mock)?, machine::busy_seconds());
         let Metered { exit, seconds, cpu_seconds: own, peak_mib } = match floor {
-            Some(floor) => self.replay(floor)?,
+            Some(floor) => replay(floor, self.limit)?,
             None => meter::measure(&command, self.limit)?,
         };
         let mock_cpu_seconds = cpu_seconds(&mut mock)? - mock_before;
@@ -105,21 +106,25 @@ impl Bed {
         command.args(arguments.split(' '));
         Ok(command)
     }
+}
 
-    /// Starts the floor, and waits until it has written its script.
-    fn start_floor(&self, command: &mut Command) -> Result<Background> {
-        let mut floor = Background::spawn(command)?;
-        floor.line(self.limit)?;
-        Ok(floor)
-    }
+/// Starts the floor, and waits until it has written its script.
+fn start_floor(command: &mut Command) -> Result<Background> {
+    let mut floor = Background::spawn(command)?;
+    floor.line(STUDY_PATIENCE)?;
+    Ok(floor)
+}
 
-    fn replay(&self, mut floor: Background) -> Result<Metered> {
-        let started = Instant::now();
-        floor.send("go")?;
-        floor.line(self.limit)?;
-        let seconds = started.elapsed().as_secs_f64();
-        Ok(Metered { exit: Exit::Succeeded, seconds, cpu_seconds: None, peak_mib: None })
-    }
+fn replay(mut floor: Background, limit: Duration) -> Result<Metered> {
+    let started = Instant::now();
+    floor.send("go")?;
+    let exit = match floor.line_within(limit) {
+        Ok(Some(_)) => Exit::Succeeded,
+        Ok(None) => Exit::Stopped,
+        Err(error) => Exit::Failed(error.to_string()),
+    };
+    let seconds = started.elapsed().as_secs_f64();
+    Ok(Metered { exit, seconds, cpu_seconds: None, peak_mib: None })
 }
 
 /// What a client left behind. After a right run every count is zero.
@@ -200,6 +205,18 @@ mod tests {
         let counters = json!({ "requests": { "ScanLock": 200 }, "regions_scanned": 199 });
         assert_eq!(unscanned(Workload::Huge, &counters).unwrap(), 1);
         assert!(unscanned(Workload::Huge, &json!({ "requests": { "ScanLock": 200 } })).is_err());
+    }
+
+    #[test]
+    fn a_slow_or_failing_floor_is_a_result() {
+        let exit = |replay_script: &str, limit| {
+            let script = format!("echo ready; read go; {replay_script}");
+            let floor = start_floor(Command::new("sh").args(["-c", &script])).unwrap();
+            replay(floor, limit).unwrap().exit
+        };
+        assert!(matches!(exit("read never", Duration::from_millis(10)), Exit::Stopped));
+        assert!(matches!(exit("echo done", STUDY_PATIENCE), Exit::Succeeded));
+        assert!(matches!(exit("exit 1", STUDY_PATIENCE), Exit::Failed(_)));
     }
 
     #[test]
