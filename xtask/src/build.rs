@@ -75,8 +75,9 @@ impl Peer {
             Self::Go => {
                 require_go()?;
                 let program = target.join(format!("peer-go{EXE_SUFFIX}"));
+                // Without the commit stamped in, the program changes only when its code does.
                 Command::new("go")
-                    .args(["build", "-o"])
+                    .args(["build", "-buildvcs=false", "-o"])
                     .arg(&program)
                     .current_dir(root().join("xtask/peers/go"))
                     .run()?;

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use super::fingerprint::Fingerprint;
 use super::machine;
 use super::meter::{self, Exit, Metered};
 use super::results::{Client, Ending, GO_DEFAULT, Run, STORE_WORKERS};
@@ -44,6 +45,19 @@ impl Bed {
 
     pub fn has_peers(&self) -> bool {
         self.peers.is_some()
+    }
+
+    pub fn fingerprint(&self) -> Result<Fingerprint> {
+        let ours = Fingerprint::default()
+            .setting("the machine", &machine::describe())
+            .setting("the limit", &self.limit.as_secs().to_string())
+            .setting("the mock's settings", CLUSTER)
+            .program("locktide", &self.locktide)?
+            .program("the floor", &self.floor)?;
+        match &self.peers {
+            Some((go, rust)) => ours.program(Peer::Go.name(), go)?.program(Peer::Rust.name(), rust),
+            None => Ok(ours),
+        }
     }
 
     pub fn run(&self, workload: Workload, client: Client) -> Result<Run> {

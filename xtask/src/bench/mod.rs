@@ -5,6 +5,7 @@
 
 mod bed;
 mod chart;
+mod fingerprint;
 mod machine;
 pub mod meter;
 mod page;
@@ -25,6 +26,7 @@ use anyhow::{Result, bail};
 use clap::ValueEnum;
 
 use self::bed::Bed;
+use self::fingerprint::Fingerprint;
 use self::results::{Backup, Results, Sweep};
 use self::schedule::{Schedule, Step};
 use self::workload::Workload;
@@ -58,7 +60,8 @@ pub struct Args {
     /// Run only locktide and the floor, which needs no Go. Targets against peers count as missed
     #[arg(long)]
     no_peers: bool,
-    /// Keep the saved results, and make only the runs that they lack
+    /// Keep the saved results, and make only the runs that they lack. Refused if the programs,
+    /// the limit or the machine have changed
     #[arg(long)]
     resume: bool,
     /// Where the results are saved after each run [default: target/bench.json]
@@ -83,14 +86,19 @@ pub fn run(args: &Args) -> Result<()> {
         Some(path) => path.clone(),
         None => Metadata::load()?.target_directory.join("bench.json"),
     };
-    let fresh = Results { machine: machine::describe(), ..Results::default() };
-    let mut results = if args.resume { Results::load(&path)? } else { fresh };
+    let mut results = if args.resume { Results::load(&path)? } else { Results::default() };
 
     // Every build comes before the first run, so that none fails when the time is spent.
     let backup = has_backup.then(|| build::binary("backup_bench", Profile::Release)).transpose()?;
+    if let Some(program) = &backup {
+        let fingerprint = Fingerprint::default().setting("the machine", &machine::describe());
+        fingerprint.program("backup_bench", program)?.record(&mut results.backup_fingerprint)?;
+    }
     if !workloads.is_empty() {
         let bed = Bed::build(Duration::from_secs(args.limit.get()))?;
         let bed = if args.no_peers { bed } else { bed.with_peers()? };
+        bed.fingerprint()?.record(&mut results.sweep_fingerprint)?;
+        results.machine = machine::describe();
         for &workload in workloads {
             sweep(args, &bed, workload, &mut results, &path)?;
         }

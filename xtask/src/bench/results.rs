@@ -7,13 +7,16 @@ use std::{fmt, fs};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use super::fingerprint::Fingerprint;
 use super::workload::Workload;
 
 #[derive(Default, Deserialize, Serialize)]
 pub struct Results {
     pub machine: String,
     pub sweeps: BTreeMap<Workload, Sweep>,
+    pub sweep_fingerprint: Option<Fingerprint>,
     pub backup: Option<Backup>,
+    pub backup_fingerprint: Option<Fingerprint>,
 }
 
 /// The runs of one workload.
