@@ -43,10 +43,6 @@ impl Bed {
         Ok(Self { peers: Some(peers), ..self })
     }
 
-    pub fn has_peers(&self) -> bool {
-        self.peers.is_some()
-    }
-
     pub fn fingerprint(&self) -> Result<Fingerprint> {
         let ours = Fingerprint::default()
             .setting("the machine", &machine::describe())

@@ -3,6 +3,7 @@
 //! `docs/performance.md` describes the method. `schedule` picks the next run and `bed` makes it.
 //! `results` keeps the figures, and everything else is drawn from them.
 
+mod args;
 mod bed;
 mod chart;
 mod fingerprint;
@@ -17,14 +18,13 @@ mod tests;
 mod verdict;
 mod workload;
 
-use std::num::{NonZeroU64, NonZeroUsize};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio, exit};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use clap::ValueEnum;
 
+pub use self::args::Args;
 use self::bed::Bed;
 use self::fingerprint::Fingerprint;
 use self::results::{Backup, Results, Sweep};
@@ -33,60 +33,10 @@ use self::workload::Workload;
 use crate::build::{self, Profile};
 use crate::metadata::Metadata;
 
-/// Options of `cargo xtask bench`.
-#[derive(Debug, clap::Args)]
-pub struct Args {
-    /// Exit with status 1 if a target is missed
-    #[arg(long)]
-    check: bool,
-    /// Write the tables and the chart into docs/performance.md
-    #[arg(long)]
-    docs: bool,
-    /// Run only this part
-    #[arg(long)]
-    part: Option<Part>,
-    /// Sweep only these, and leave log backup out
-    #[arg(long, value_delimiter = ',', conflicts_with = "part")]
-    workload: Vec<Workload>,
-    /// Runs of each client
-    #[arg(long, value_name = "N", default_value = "5")]
-    runs: NonZeroUsize,
-    /// Runs of a peer that takes over 10 s. The best peer gets at least 3
-    #[arg(long, value_name = "N", default_value = "3")]
-    slow_runs: NonZeroUsize,
-    /// When a run is stopped, and reported as a bound
-    #[arg(long, value_name = "SECONDS", default_value = "120")]
-    limit: NonZeroU64,
-    /// Run only locktide and the floor, which needs no Go. Targets against peers count as missed
-    #[arg(long)]
-    no_peers: bool,
-    /// Keep the saved results, and make only the runs that they lack. Refused if the programs,
-    /// the limit or the machine have changed
-    #[arg(long)]
-    resume: bool,
-    /// Where the results are saved after each run [default: target/bench.json]
-    #[arg(long, value_name = "FILE")]
-    results: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-enum Part {
-    Sweep,
-    Backup,
-}
-
 pub fn run(args: &Args) -> Result<()> {
-    let workloads = match (args.part, &args.workload[..]) {
-        (Some(Part::Backup), _) => &[],
-        (_, []) => Workload::value_variants(),
-        (_, chosen) => chosen,
-    };
-    let has_backup = args.part != Some(Part::Sweep) && args.workload.is_empty();
-    let path = match &args.results {
-        Some(path) => path.clone(),
-        None => Metadata::load()?.target_directory.join("bench.json"),
-    };
-    let mut results = if args.resume { Results::load(&path)? } else { Results::default() };
+    let (workloads, has_backup) = (args.workloads(), args.has_backup());
+    let path = args.results_path(&Metadata::load()?.target_directory);
+    let mut results = args.starting_results(&path)?;
 
     // Every build comes before the first run, so that none fails when the time is spent.
     let backup = has_backup.then(|| build::binary("backup_bench", Profile::Release)).transpose()?;
@@ -100,15 +50,19 @@ pub fn run(args: &Args) -> Result<()> {
         bed.fingerprint()?.record(&mut results.sweep_fingerprint)?;
         results.machine = machine::describe();
         for &workload in workloads {
-            sweep(args, &bed, workload, &mut results, &path)?;
+            sweep(args.schedule(), &bed, workload, &mut results, &path)?;
         }
     }
     if let Some(program) = backup.filter(|_| results.backup.is_none()) {
         results.backup = Some(log_backup(&program)?);
         results.save(&path)?;
     }
-    if args.docs {
-        page::rewrite(&results)?;
+    // A saved part that was not asked for has not had its fingerprint checked.
+    if args.docs && !workloads.is_empty() {
+        page::rewrite_sweep(&results)?;
+    }
+    if let Some(backup) = results.backup.as_ref().filter(|_| args.docs && has_backup) {
+        page::rewrite_backup(backup)?;
     }
     if !report(&results, workloads, has_backup) && args.check {
         // An error would print a line of its own after the summary.
@@ -118,14 +72,12 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 fn sweep(
-    args: &Args,
+    schedule: Schedule,
     bed: &Bed,
     workload: Workload,
     results: &mut Results,
     path: &Path,
 ) -> Result<()> {
-    let (runs, slow_runs) = (args.runs.get(), args.slow_runs.get());
-    let schedule = Schedule { runs, slow_runs, has_peers: bed.has_peers() };
     eprintln!("== {}", workload.title());
     loop {
         let sweep: &mut Sweep = results.sweeps.entry(workload).or_default();

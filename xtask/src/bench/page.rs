@@ -4,26 +4,27 @@ use std::fs;
 
 use anyhow::{Context, Result};
 
-use super::results::Results;
+use super::results::{Backup, Results};
 use super::{chart, table, verdict};
 use crate::process::root;
 
 const END: &str = "<!-- end -->";
 
-/// Rewrites the parts for which there are results.
-pub fn rewrite(results: &Results) -> Result<()> {
+pub fn rewrite_sweep(results: &Results) -> Result<()> {
+    let targets = table::targets(&verdict::judge(results, results.sweeps.keys().copied()));
+    rewrite("targets", &format!("{}\n{targets}", table::conditions(results)))?;
+    rewrite("sweeps", &table::sweeps(results))?;
+    Ok(fs::write(root().join("docs/performance.svg"), chart::draw(results))?)
+}
+
+pub fn rewrite_backup(backup: &Backup) -> Result<()> {
+    rewrite("backup", &backup.markdown)
+}
+
+fn rewrite(part: &str, text: &str) -> Result<()> {
     let path = root().join("docs/performance.md");
-    let mut page = fs::read_to_string(&path).context("cannot read docs/performance.md")?;
-    if !results.sweeps.is_empty() {
-        let targets = table::targets(&verdict::judge(results, results.sweeps.keys().copied()));
-        page = fill(&page, "targets", &format!("{}\n{targets}", table::conditions(results)))?;
-        page = fill(&page, "sweeps", &table::sweeps(results))?;
-        fs::write(path.with_extension("svg"), chart::draw(results))?;
-    }
-    if let Some(backup) = &results.backup {
-        page = fill(&page, "backup", &backup.markdown)?;
-    }
-    Ok(fs::write(path, page)?)
+    let page = fs::read_to_string(&path).context("cannot read docs/performance.md")?;
+    Ok(fs::write(path, fill(&page, part, text)?)?)
 }
 
 pub(super) fn fill(page: &str, part: &str, text: &str) -> Result<String> {

@@ -3,7 +3,9 @@
 //! The clients take turns, so that a change in the machine's speed hits all alike. Slow peers
 //! take most of the time, so no run is spent that could not change a figure.
 
-use super::results::{Client, Ending, GO_DEFAULT, Sweep};
+use clap::ValueEnum;
+
+use super::results::{Client, Ending, GO_DEFAULT, Results, Sweep};
 use super::workload::Workload;
 
 /// From fewer workers than the stores can serve to several times as many.
@@ -59,6 +61,13 @@ impl Schedule {
             && workload.has_baseline()
             && sweep.baselines.len() <= done(client);
         Some(if lacks_baseline { Step::Baseline(client) } else { Step::Run(client) })
+    }
+
+    /// The workloads for which `results` lack a run.
+    pub fn unfinished(self, results: &Results) -> impl Iterator<Item = Workload> {
+        Workload::value_variants().iter().copied().filter(move |&workload| {
+            results.sweeps.get(&workload).is_none_or(|sweep| self.next(workload, sweep).is_some())
+        })
     }
 
     fn wanted(self, client: Client, sweep: &Sweep) -> usize {

@@ -1,9 +1,14 @@
-//! The schedule and the verdicts, on made-up runs.
+//! The schedule, the verdicts and the guards on saved results, on made-up runs.
+
+use std::path::Path;
+
+use clap::{Parser, ValueEnum};
 
 use super::results::{Client, Ending, GO_DEFAULT, Results, Run, Sweep};
 use super::schedule::{Schedule, Step};
 use super::workload::Workload;
-use super::{page, table, verdict};
+use super::{Args, page, table, verdict};
+use crate::Task;
 
 const GO: Client = Client::Go(GO_DEFAULT);
 
@@ -50,6 +55,24 @@ fn run_counts(sweep: &Sweep) -> Vec<(Client, usize)> {
 fn met(results: &Results) -> Vec<bool> {
     let verdicts = verdict::judge(results, results.sweeps.keys().copied());
     verdicts.iter().map(|verdict| verdict.is_met).collect()
+}
+
+fn args(options: &str) -> Args {
+    match Task::parse_from(["xtask", "bench"].into_iter().chain(options.split_whitespace())) {
+        Task::Bench(args) => args,
+        _ => unreachable!("the task is named above"),
+    }
+}
+
+/// Whether a run with `options` may start, with every workload saved as `schedule` leaves it.
+fn may_start(options: &str, schedule: Schedule) -> bool {
+    let sweeps = Workload::value_variants()
+        .iter()
+        .flat_map(|&workload| played_on(schedule, workload, |_| (Ending::Right, 1.0)).sweeps);
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("saved.json");
+    Results { sweeps: sweeps.collect(), ..Results::default() }.save(&path).unwrap();
+    args(options).starting_results(&path).is_ok()
 }
 
 fn wrong() -> Ending {
@@ -208,4 +231,29 @@ fn only_the_marked_part_of_the_page_changes() {
     let page = |text| format!("head\n{}\nprose\n{}\n", part("a", text), part("b", "kept"));
     assert_eq!(page::fill(&page("old"), "a", "new\n").unwrap(), page("new"));
     assert!(page::fill(&page("old"), "c", "new").is_err());
+}
+
+#[test]
+fn a_partial_run_does_not_replace_whole_results() {
+    let path = |options| args(options).results_path(Path::new(""));
+    assert_eq!(path("--check --slow-runs 1"), Path::new("bench.json"));
+    assert!(may_start("", FULL));
+    for partial in ["--workload clean", "--no-peers", "--runs 1", "--part backup"] {
+        assert!(![path(""), path("--part sweep")].contains(&path(partial)), "{partial}");
+        assert!(!may_start(partial, FULL), "{partial}");
+        assert!(may_start(&format!("{partial} --resume"), FULL), "{partial}");
+        assert!(may_start(partial, Schedule { has_peers: false, ..FULL }), "{partial}");
+    }
+}
+
+#[test]
+fn the_page_takes_only_a_whole_sweep() {
+    let without_peers = Schedule { has_peers: false, ..FULL };
+    for options in ["--workload clean", "--workload clean --resume", "--no-peers"] {
+        assert!(!may_start(&format!("--docs {options}"), without_peers), "{options}");
+    }
+    for options in ["", "--resume", "--part sweep", "--part backup"] {
+        assert!(may_start(&format!("--docs {options}"), without_peers), "{options}");
+    }
+    assert!(may_start("--docs --workload clean --resume", FULL));
 }
