@@ -6,7 +6,7 @@ use std::process::Stdio;
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use crate::process::{Run, cargo};
+use crate::process::{Run, cargo, finish};
 
 /// A second major version of one of these costs every user real build time and binary size.
 const HEAVY: [&str; 9] =
@@ -14,10 +14,9 @@ const HEAVY: [&str; 9] =
 
 pub fn check() -> Result<()> {
     // Clippy is here only to pass these flags to every crate of ours, and to no other.
-    let linted = cargo(["clippy", "--message-format=json", "--"])
-        .args(["--allow=clippy::all", "--warn=unused-crate-dependencies"])
-        .stderr(Stdio::inherit())
-        .output()?;
+    let mut clippy = cargo(["clippy", "--message-format=json", "--"]);
+    clippy.args(["--allow=clippy::all", "--warn=unused-crate-dependencies"]);
+    let linted = finish(clippy.stdout(Stdio::piped()))?;
     ensure!(linted.status.success(), "the code does not compile; `cargo check` shows why");
     let unused = unused(str::from_utf8(&linted.stdout)?)?;
     ensure!(unused.is_empty(), "dependencies are unused:\n{}", unused.join("\n"));

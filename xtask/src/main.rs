@@ -7,6 +7,7 @@
 mod acceptance;
 mod bench;
 mod build;
+mod children;
 mod ci;
 mod codegen;
 mod dependencies;
@@ -46,6 +47,7 @@ enum Task {
 }
 
 fn main() -> anyhow::Result<()> {
+    children::end_on_signal()?;
     match Task::parse() {
         Task::Ci(args) => ci::run(&args),
         Task::Codegen(args) => codegen::run(&args),

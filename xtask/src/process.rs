@@ -9,6 +9,9 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use anyhow::{Context, Result, bail, ensure};
+use nix::sys::signal::Signal;
+
+use crate::children::{self, Listed};
 
 /// Short beside anything that the tasks wait for, and long enough to leave it the CPU.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -59,7 +62,7 @@ pub trait Run {
 
 impl Run for Command {
     fn run(&mut self) -> Result<()> {
-        let status = self.status().with_context(|| format!("cannot start `{}`", shown(self)))?;
+        let status = finish(self)?.status;
         ensure!(status.success(), "`{}` failed ({status})", shown(self));
         Ok(())
     }
@@ -73,10 +76,23 @@ impl Run for Command {
     }
 }
 
+/// Runs a command to its end, and returns its status with whatever it wrote to a pipe.
+pub fn finish(command: &mut Command) -> Result<Output> {
+    // SIGTERM, unlike SIGKILL, lets it end its own children.
+    let (child, _listed) = start(command, Signal::SIGTERM)?;
+    Ok(child.wait_with_output()?)
+}
+
+/// Starts a command, which gets `last_signal` if a signal ends this task.
+pub fn start(command: &mut Command, last_signal: Signal) -> Result<(Child, Listed)> {
+    children::spawn(command, last_signal)
+        .with_context(|| format!("cannot start `{}`", shown(command)))
+}
+
 fn capture(command: &mut Command) -> Result<String> {
     let name = shown(command);
     let Output { status, stdout, stderr } =
-        command.output().with_context(|| format!("cannot start `{name}`"))?;
+        finish(command.stdin(Stdio::null()).stdout(Stdio::piped()))?;
     let (stdout, stderr) = (String::from_utf8_lossy(&stdout), String::from_utf8_lossy(&stderr));
     ensure!(status.success(), "`{name}` failed ({status})\n{stdout}{stderr}");
     Ok(stdout.into_owned())
@@ -89,9 +105,10 @@ pub fn shown(command: &Command) -> String {
     words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" ")
 }
 
-/// A program that runs beside the task, and is killed when this is dropped.
+/// A program that runs beside the task, and is killed when this is dropped or a signal ends us.
 pub struct Background {
     child: Child,
+    _listed: Listed,
     name: String,
     lines: Receiver<String>,
 }
@@ -100,14 +117,14 @@ impl Background {
     /// Starts `command`. A thread drains its stdout, so that it never blocks on a full pipe.
     pub fn spawn(command: &mut Command) -> Result<Self> {
         let name = shown(command);
-        let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
-        let mut child = child.with_context(|| format!("cannot start `{name}`"))?;
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        let (mut child, _listed) = start(command, Signal::SIGKILL)?;
         let stdout = BufReader::new(child.stdout.take().expect("stdout is piped"));
         let (sender, lines) = mpsc::channel();
         thread::spawn(move || {
             stdout.lines().map_while(Result::ok).try_for_each(|l| sender.send(l))
         });
-        Ok(Self { child, name, lines })
+        Ok(Self { child, _listed, name, lines })
     }
 
     /// Writes one line to the program's stdin.

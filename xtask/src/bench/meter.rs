@@ -8,14 +8,13 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::time::TimeValLike;
-use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
-use crate::process::{Run, without_locktide_env};
+use crate::process::{Run, start, without_locktide_env};
 
 /// The unit of `ru_maxrss`.
 const RSS_PER_MIB: f64 = if cfg!(target_os = "macos") { 1024.0 * 1024.0 } else { 1024.0 };
@@ -57,8 +56,8 @@ pub fn run(args: &Args) -> Result<()> {
     let mut command = Command::new(&args.program);
     command.args(&args.arguments).stdout(Stdio::null()).stderr(log.reopen()?);
     let started = Instant::now();
-    let mut child = command.spawn().with_context(|| format!("cannot start {:?}", args.program))?;
-    let pid = Pid::from_raw(child.id().try_into()?);
+    let (mut child, listed) = start(&mut command, Signal::SIGKILL)?;
+    let pid = listed.0;
     let limit = Duration::from_secs(args.limit_seconds);
     thread::spawn(move || {
         thread::sleep(limit);
@@ -66,6 +65,7 @@ pub fn run(args: &Args) -> Result<()> {
     });
     let status = child.wait()?;
     let took = started.elapsed();
+    drop(listed);
 
     let exit = if status.success() {
         Exit::Succeeded

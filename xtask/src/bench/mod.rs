@@ -32,6 +32,7 @@ use self::schedule::{Schedule, Step};
 use self::workload::Workload;
 use crate::build::{self, Profile};
 use crate::metadata::Metadata;
+use crate::process::finish;
 
 pub fn run(args: &Args) -> Result<()> {
     let (workloads, has_backup) = (args.workloads(), args.has_backup());
@@ -100,7 +101,7 @@ fn sweep(
 
 fn log_backup(program: &Path) -> Result<Backup> {
     eprintln!("== Log backup");
-    let output = Command::new(program).arg("--check").stderr(Stdio::inherit()).output()?;
+    let output = finish(Command::new(program).arg("--check").stdout(Stdio::piped()))?;
     let markdown = String::from_utf8(output.stdout)?;
     match output.status.code() {
         Some(0) => Ok(Backup { markdown, met_targets: true }),
