@@ -39,18 +39,22 @@ enum Part {
 
 pub fn run(args: &Args) -> Result<()> {
     let parts = if args.parts.is_empty() { Part::value_variants() } else { &args.parts };
+    let needs_peers = parts.iter().any(|&part| part != Part::Etcd);
     // A missing tool is reported before minutes of building.
-    build::require_go()?;
+    if needs_peers {
+        build::require_go()?;
+    }
     if parts.contains(&Part::Etcd) {
         etcd::require()?;
     }
-    let programs = Programs::build()?;
+    let programs = needs_peers.then(Programs::build).transpose()?;
+    let programs = || programs.as_ref().expect("they are built for every part but etcd");
     for part in parts {
         println!("== {part:?}");
         match part {
-            Part::Crashes => on_both_generations(&programs, crashes::MOCK_ARGS, crashes::run)?,
+            Part::Crashes => on_both_generations(programs(), crashes::MOCK_ARGS, crashes::run)?,
             Part::Checkpoint => {
-                on_both_generations(&programs, checkpoint::MOCK_ARGS, checkpoint::run)?;
+                on_both_generations(programs(), checkpoint::MOCK_ARGS, checkpoint::run)?;
             }
             Part::Etcd => etcd::run()?,
         }
