@@ -45,6 +45,16 @@ pub fn binary(name: &str, profile: Profile) -> Result<PathBuf> {
     Ok(profile.program(Metadata::load()?.target_directory, name))
 }
 
+/// Builds every example of the workspace, and returns their paths. `cargo test` has usually done
+/// the work already.
+pub fn examples() -> Result<Vec<PathBuf>> {
+    cargo(["build", "--workspace", "--examples"]).run()?;
+    let Metadata { packages, target_directory } = Metadata::load()?;
+    let examples = packages.iter().flat_map(|package| package.targets_of("example"));
+    let path = |name| Profile::Debug.program(target_directory.clone(), &format!("examples/{name}"));
+    Ok(examples.map(|example| path(&example.name)).collect())
+}
+
 /// A TiKV client that we did not write. `xtask/peers/README.md` lists its driver's commands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Peer {

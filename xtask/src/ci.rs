@@ -1,10 +1,12 @@
 //! The checks that need only Rust. `.ci/run` adds those that need Go, etcd and Prometheus.
 
+use std::process::Command;
+
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 
 use crate::process::{Run, cargo};
-use crate::{codegen, dependencies, layers};
+use crate::{build, codegen, dependencies, layers};
 
 /// Options of `cargo xtask ci`.
 #[derive(Debug, clap::Args)]
@@ -30,6 +32,8 @@ enum Check {
     Doc,
     /// The tests pass.
     Test,
+    /// Every example runs to its end. The tests only build them.
+    Examples,
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -51,6 +55,7 @@ impl Check {
             Self::Dependencies => dependencies::check(),
             Self::Doc => cargo(["doc", "--no-deps"]).env("RUSTDOCFLAGS", "--deny=warnings").run(),
             Self::Test => cargo(["test"]).run(),
+            Self::Examples => build::examples()?.iter().try_for_each(|e| Command::new(e).run()),
         }
     }
 }

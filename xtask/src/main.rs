@@ -25,7 +25,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Run the checks that need only Rust: format, lints, docs and tests.
+    /// Run the checks that need only Rust: format, lints, docs, tests and examples.
     Ci(ci::Args),
     /// Generate locktide-proto from its .proto files.
     Codegen(codegen::Args),

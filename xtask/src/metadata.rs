@@ -22,6 +22,15 @@ pub struct Package {
     /// The registries that may take it. Absent means all, and empty means none.
     pub publish: Option<Vec<String>>,
     pub dependencies: Vec<Dependency>,
+    #[serde(default)]
+    pub targets: Vec<Target>,
+}
+
+/// A library, binary, test or example.
+#[derive(Deserialize)]
+pub struct Target {
+    pub name: String,
+    pub kind: Vec<String>,
 }
 
 /// One line of a dependency table.
@@ -42,6 +51,11 @@ impl Metadata {
 impl Package {
     pub fn is_published(&self) -> bool {
         self.publish.as_ref().is_none_or(|registries| !registries.is_empty())
+    }
+
+    /// Its targets of one kind, such as `lib` or `example`.
+    pub fn targets_of(&self, kind: &str) -> impl Iterator<Item = &Target> {
+        self.targets.iter().filter(move |target| target.kind.iter().any(|own| own == kind))
     }
 }
 
