@@ -1,4 +1,7 @@
-//! The checks that need only Rust. `.ci/run` adds those that need Go, etcd and Prometheus.
+//! The checks of the workspace that need only Rust, in one command.
+//!
+//! `.ci/run` calls rustfmt, Clippy and the tests itself, and this for the other checks here. It
+//! also runs the slower tasks, and those that need Go, etcd or Prometheus.
 
 use std::process::Command;
 
