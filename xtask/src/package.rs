@@ -49,11 +49,14 @@ pub fn run() -> Result<()> {
 
     let cargo_outside =
         |args: &[&str]| cargo(args).current_dir(outside).env("CARGO_TARGET_DIR", &target).run();
-    // One at a time, each crate gets only the features that it asks for.
-    for package in &packages {
+    // One at a time, each gets only the features that it asks for. What will not be run is only
+    // checked, which is quicker.
+    for package in packages.iter().filter(|package| package.name != "locktide") {
         cargo_outside(&["check", "--package", &package.name])?;
     }
-    cargo_outside(&["build", "--workspace"])?;
+    for name in PROGRAMS.iter().map(Program::name).chain(["locktide".to_owned()]) {
+        cargo_outside(&["build", "--package", &name])?;
+    }
 
     let built = |name: &str| Command::new(target.join(format!("debug/{name}{EXE_SUFFIX}")));
     for program in &PROGRAMS {
@@ -87,7 +90,7 @@ fn unpack(package: &Package, archives: &Path, outside: &Path) -> Result<()> {
 
 fn write_workspace(packages: &[Package], outside: &Path) -> Result<()> {
     let mut manifest = "[workspace]\nresolver = '3'\nmembers = ['locktide*']\n\
-                        [profile.dev]\ndebug = false\n[patch.crates-io]\n"
+                        [profile.dev]\ndebug = false\nincremental = false\n[patch.crates-io]\n"
         .to_owned();
     for Package { name, .. } in packages {
         writeln!(manifest, "{name} = {{ path = '{name}' }}")?;
