@@ -31,6 +31,7 @@ pub struct Package {
 pub struct Target {
     pub name: String,
     pub kind: Vec<String>,
+    pub src_path: PathBuf,
 }
 
 /// One line of a dependency table.
