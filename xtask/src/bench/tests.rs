@@ -192,6 +192,39 @@ fn a_slow_wrong_or_unfinished_locktide_misses() {
 }
 
 #[test]
+fn each_target_of_a_clean_sweep_can_be_missed_alone() {
+    let with = |client, spoil: fn(&mut [&mut Run])| {
+        let mut results = played(Workload::Clean, |client| {
+            (Ending::Right, if client.is_peer() { 5.0 } else { 1.0 })
+        });
+        let runs = &mut results.sweeps.get_mut(&Workload::Clean).unwrap().runs;
+        runs.iter_mut().for_each(|run| run.requests = [("ScanLock".to_owned(), 100_000)].into());
+        spoil(&mut Vec::from_iter(runs.iter_mut().filter(|run| run.client == client)));
+        met(&results)
+    };
+    assert_eq!(with(Client::TUNED, |_| {}), [true; 5]);
+    let costly =
+        with(Client::TUNED, |runs| runs.iter_mut().for_each(|run| run.cpu_seconds = Some(1.3)));
+    assert_eq!(costly, [true, false, true, true, true]);
+    let floorless = with(Client::Floor, |runs| runs[4].ending = Ending::Stopped);
+    assert_eq!(floorless, [true, true, false, true, true]);
+    let rescanning =
+        with(Client::TUNED, |runs| *runs[4].requests.get_mut("ScanLock").unwrap() += 1);
+    assert_eq!(rescanning, [true, true, true, false, true]);
+    let large = with(Client::TUNED, |runs| runs[2].peak_mib = Some(101.0));
+    assert_eq!(large, [true, true, true, true, false]);
+}
+
+#[test]
+fn the_median_of_an_even_number_of_runs_lies_between_the_middle_two() {
+    let mut times = [9.0, 1.0, 4.0, 2.0].into_iter();
+    let results = played_on(Schedule { runs: 4, ..FULL }, Workload::Huge, |client| {
+        (Ending::Right, if client == Client::TUNED { times.next().unwrap() } else { 1.0 })
+    });
+    assert_eq!(results.sweeps[&Workload::Huge].series(Client::TUNED).unwrap().seconds(), 3.0);
+}
+
+#[test]
 fn a_million_regions_are_judged_by_the_smaller_runs_between_them() {
     let with = |baseline: (Ending, f64)| {
         let turn = [
