@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 use gcutil::Key;
 use parking_lot::Mutex;
+use tokio::task::JoinSet;
 
 use super::{Clock, Cluster, Shared, State, Witness};
 use crate::etcd::Etcd;
@@ -130,7 +131,6 @@ impl Builder {
             (0..self.stores).map(|_| topology.add_store(Role::Tikv, &clock)).collect();
         topology.bootstrap(self.encoded_splits());
 
-        let crashes = Arc::default();
         let state = State {
             topology,
             mvcc: Default::default(),
@@ -152,10 +152,10 @@ impl Builder {
             scan_hook: Default::default(),
             locks_changed: Default::default(),
             state: Mutex::new(state),
-            tasks: Mutex::default(),
-            crashes: Arc::clone(&crashes),
+            tasks: Mutex::new(Some(JoinSet::new())),
+            crashes: Mutex::default(),
         });
-        let cluster = Cluster { shared, _witness: Some(Arc::new(Witness(crashes))) };
+        let cluster = Cluster { _witness: Some(Arc::new(Witness(Arc::clone(&shared)))), shared };
 
         for node in (0..self.pd_members).map(Node::Pd).chain(stores.into_iter().map(Node::Store)) {
             cluster.open_address(node)?;

@@ -2,7 +2,7 @@
 //!
 //! Regions, data and safe points sit behind one mutex, so every request is atomic and sees one
 //! consistent cluster. That mutex is never held across an await or while a hook runs. It may be
-//! held while taking etcd's lock or the clock's, never the other way round.
+//! held while taking the network's lock, etcd's or the clock's, never the other way round.
 
 mod builder;
 mod clock;
@@ -30,6 +30,16 @@ use crate::topology::Topology;
 
 /// A mock cluster: PD with its etcd, and TiKV stores. Clones are handles to the same cluster.
 ///
+/// # Shutdown
+///
+/// Dropping the last handle shuts the cluster down: its tasks end, its ports close, open calls
+/// break, new ones are refused, and its hooks are dropped. A [connector](Self::connector), a
+/// [`Host`](crate::Host) or a [`Txn`](crate::Txn) is not a handle, so keep one for as long as
+/// the test runs.
+///
+/// A hook must use the `&Cluster` that it is given. If it captures a clone, the cluster owns a
+/// handle to itself: it never shuts down, and its crashes are never reported.
+///
 /// # Panics
 ///
 /// Dropping the last handle panics if a request would have crashed a real TiKV or a hook
@@ -56,8 +66,9 @@ pub(crate) struct Shared {
     /// Wakes the pessimistic lock requests that wait for a key.
     pub locks_changed: Notify,
     state: Mutex<State>,
-    tasks: Mutex<JoinSet<()>>,
-    crashes: Arc<Mutex<Vec<String>>>,
+    /// `None` once the cluster has shut down.
+    tasks: Mutex<Option<JoinSet<()>>>,
+    crashes: Mutex<Vec<String>>,
 }
 
 pub(crate) struct State {
@@ -69,11 +80,12 @@ pub(crate) struct State {
     pub waits: WaitGraph,
 }
 
-/// A handle for background tasks, which must not keep their cluster alive.
+/// A handle that does not keep the state alive.
 #[derive(Clone)]
 pub(crate) struct WeakCluster(Weak<Shared>);
 
-struct Witness(Arc<Mutex<Vec<String>>>);
+/// Shuts the cluster down. `Shared` cannot, since every open stream and task keeps it alive.
+struct Witness(Arc<Shared>);
 
 impl Cluster {
     /// Starts to describe a cluster: by default one PD, three stores and one region.
@@ -128,6 +140,7 @@ impl Cluster {
     /// Runs `task` until it ends or the cluster is dropped.
     pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         let mut tasks = self.shared.tasks.lock();
+        let Some(tasks) = tasks.as_mut() else { return };
         while tasks.try_join_next().is_some() {}
         tasks.spawn(task);
     }
@@ -136,7 +149,7 @@ impl Cluster {
         WeakCluster(Arc::downgrade(&self.shared))
     }
 
-    /// A handle that keeps the cluster alive but never reports its crashes.
+    /// A handle that keeps the state alive, but neither delays the shutdown nor reports crashes.
     pub(crate) fn internal(&self) -> Self {
         Self { shared: Arc::clone(&self.shared), _witness: None }
     }
@@ -156,7 +169,14 @@ impl WeakCluster {
 
 impl Drop for Witness {
     fn drop(&mut self) {
-        let crashes = self.0.lock();
+        let Shared { network, tasks, request_hook, scan_hook, crashes, .. } = &*self.0;
+        network.close();
+        let running = tasks.lock().take();
+        drop(running);
+        request_hook.close();
+        scan_hook.close();
+
+        let crashes = crashes.lock();
         if !crashes.is_empty() && !std::thread::panicking() {
             panic!("{}", crashes.join("\n"));
         }

@@ -1,26 +1,36 @@
 //! A closure of the test that the cluster calls.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
 use crate::Cluster;
 
-pub(crate) struct Hook<F: ?Sized>(Mutex<Option<Box<F>>>);
+pub(crate) struct Hook<F: ?Sized> {
+    slot: Mutex<Option<Box<F>>>,
+    is_closed: AtomicBool,
+}
 
 impl<F: ?Sized> Default for Hook<F> {
     fn default() -> Self {
-        Self(Mutex::new(None))
+        Self { slot: Mutex::new(None), is_closed: AtomicBool::new(false) }
     }
 }
 
 impl<F: ?Sized> Hook<F> {
     pub fn set(&self, hook: Box<F>) {
-        *self.0.lock() = Some(hook);
+        *self.slot.lock() = Some(hook);
     }
 
     pub fn is_set(&self) -> bool {
-        self.0.lock().is_some()
+        self.slot.lock().is_some()
+    }
+
+    /// Drops the hook, or leaves that to the call in progress, which may be this one's caller.
+    pub fn close(&self) {
+        self.is_closed.store(true, Ordering::SeqCst);
+        drop(self.slot.try_lock().and_then(|mut slot| slot.take()));
     }
 
     /// Runs the hook, if there is one.
@@ -28,12 +38,16 @@ impl<F: ?Sized> Hook<F> {
     /// A panic inside a server task would look like a lost connection and be retried, so it is
     /// recorded as a crash, which fails the test.
     pub fn run(&self, cluster: &Cluster, call: impl FnOnce(&mut F)) {
-        let mut hook = self.0.lock();
-        let Some(hook) = hook.as_deref_mut() else { return };
+        let mut slot = self.slot.lock();
+        let Some(hook) = slot.as_deref_mut() else { return };
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| call(hook))) {
             let message = (panic.downcast_ref::<String>().map(String::as_str))
                 .or_else(|| panic.downcast_ref::<&str>().copied());
             cluster.record_crash(format!("a hook panicked: {}", message.unwrap_or("no message")));
+        }
+        drop(slot);
+        if self.is_closed.load(Ordering::SeqCst) {
+            self.close();
         }
     }
 }

@@ -67,7 +67,8 @@ impl Cluster {
 
     /// Breaks every open call and connection. The nodes stay as they are.
     pub fn drop_connections(&self) {
-        self.shared.network.0.lock().break_all_lines();
+        let directory = self.shared.network.0.lock();
+        directory.endpoints.values().for_each(|endpoint| endpoint.switch.break_lines());
     }
 
     /// Serves new connections with other certificates. Open connections keep theirs.

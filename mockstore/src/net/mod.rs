@@ -27,6 +27,7 @@ pub use tcp::Tls;
 
 use crate::Cluster;
 use crate::cluster::WeakCluster;
+use crate::topology::Health;
 
 /// A server of the cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -86,6 +87,13 @@ impl Network {
         format!("{scheme}://{}", directory.endpoint(node).address)
     }
 
+    /// Closes the ports. Open connections outlive their listener, so every switch is stopped too.
+    pub fn close(&self) {
+        let mut directory = self.0.lock();
+        directory.sockets = None;
+        directory.endpoints.values().for_each(|endpoint| endpoint.switch.set(Health::Stopped));
+    }
+
     fn node_at(&self, address: &str) -> Result<Node, Status> {
         self.0.lock().at(address).map(|(&node, _)| node)
     }
@@ -94,13 +102,6 @@ impl Network {
         let directory = self.0.lock();
         let (&node, endpoint) = directory.at(address)?;
         Ok((node, endpoint.switch.open()?))
-    }
-}
-
-/// Open connections outlive their listener, so they are broken here.
-impl Drop for Network {
-    fn drop(&mut self) {
-        self.0.get_mut().break_all_lines();
     }
 }
 
@@ -114,10 +115,6 @@ impl Directory {
 
     fn endpoint(&mut self, node: Node) -> &mut Endpoint {
         self.endpoints.get_mut(&node).unwrap_or_else(|| panic!("the cluster has no {node}"))
-    }
-
-    fn break_all_lines(&self) {
-        self.endpoints.values().for_each(|endpoint| endpoint.switch.break_lines());
     }
 }
 

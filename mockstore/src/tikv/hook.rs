@@ -39,6 +39,9 @@ impl Cluster {
     ///
     /// The hook runs after the scan and before the reply. It can count scans, change the answer,
     /// or split, merge or move the region under the caller. It must not set a hook.
+    ///
+    /// Use the `&Cluster` that it is given. A captured clone keeps the cluster from ever
+    /// [shutting down](Cluster#shutdown), and so from reporting its crashes.
     pub fn on_scan_locks(&self, hook: impl FnMut(&Cluster, &mut Scan) + Send + 'static) {
         self.shared.scan_hook.set(Box::new(hook));
     }

@@ -1,5 +1,6 @@
 //! Faults, hooks, counters and the requests that would crash TiKV.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use locktide_proto::kvrpcpb;
@@ -153,4 +154,34 @@ async fn a_huge_scan_limit_and_keys_without_a_transaction_are_crashes() {
     assert!(store(&cluster, 1).kv_resolve_lock(bare).await.is_err());
 
     assert_eq!(cluster.take_crashes().len(), 2);
+}
+
+#[tokio::test]
+async fn a_dropped_cluster_refuses_its_connectors_and_drops_its_hooks() {
+    let cluster = Cluster::builder().build();
+    let request = scan_request(&context(&cluster, "a").await);
+    let mut client = store(&cluster, 1);
+    let captured = Arc::new(());
+    let (first, second) = (captured.clone(), captured.clone());
+    cluster.on_request(move |_, _, _| drop(first.clone()));
+    cluster.on_scan_locks(move |_, _| drop(second.clone()));
+
+    drop(cluster);
+
+    assert_eq!(client.kv_scan_lock(request).await.unwrap_err().code(), Code::Unavailable);
+    assert_eq!(Arc::strong_count(&captured), 1);
+}
+
+#[tokio::test]
+async fn a_hook_may_drop_the_last_handle() {
+    let cluster = Cluster::builder().build();
+    let request = scan_request(&context(&cluster, "a").await);
+    let mut client = store(&cluster, 1);
+    let mut last = Some(cluster.clone());
+    cluster.on_request(move |_, _, _| drop(last.take()));
+    drop(cluster);
+
+    let _ = client.kv_scan_lock(request.clone()).await;
+
+    assert_eq!(client.kv_scan_lock(request).await.unwrap_err().code(), Code::Unavailable);
 }

@@ -1,13 +1,19 @@
 //! The same cluster behind sockets.
 
 use std::io::ErrorKind;
+use std::net::TcpListener;
+use std::time::Duration;
 
 use locktide_proto::pdpb::{self, pd_client::PdClient};
 use locktide_proto::tikvpb::tikv_client::TikvClient;
 use mockstore::{Cluster, Node, Tls};
+use tokio::time::{sleep, timeout};
+use tokio_stream::StreamExt;
 use tonic::transport::{Channel, Endpoint};
 
 use crate::wire::*;
+
+const PATIENCE: Duration = Duration::from_secs(20);
 
 async fn serve(address: &str, tls: Option<Tls>) -> std::io::Result<Cluster> {
     Cluster::builder().serve(address.parse().unwrap(), tls).await
@@ -49,6 +55,26 @@ async fn a_dropped_cluster_closes_its_connections() {
     drop(cluster);
 
     assert!(client.get_members(pdpb::GetMembersRequest::default()).await.is_err());
+}
+
+#[tokio::test]
+async fn a_dropped_cluster_breaks_an_open_stream_and_frees_its_port() {
+    let cluster = serve("127.0.0.1:0", None).await.unwrap();
+    let address = cluster.pd_addresses().remove(0);
+    let request = pdpb::TsoRequest { header: header(&cluster), count: 1, ..Default::default() };
+    let requests = tokio_stream::once(request).chain(tokio_stream::pending());
+    let mut replies = PdClient::new(dial(&address)).tso(requests).await.unwrap().into_inner();
+    replies.message().await.unwrap().unwrap();
+
+    drop(cluster);
+
+    timeout(PATIENCE, replies.message()).await.expect("the stream ends").unwrap_err();
+    let freed = async {
+        while TcpListener::bind(&address).is_err() {
+            sleep(Duration::from_millis(10)).await;
+        }
+    };
+    timeout(PATIENCE, freed).await.expect("the port is freed");
 }
 
 #[tokio::test]
