@@ -1,6 +1,7 @@
 //! A pessimistic lock request waits for the lock in its way, unless that closes a cycle.
 
 use std::collections::BTreeSet;
+use std::slice;
 use std::time::Duration;
 
 use locktide_proto::kvrpcpb::PessimisticLockWakeUpMode::WakeUpModeForceLock;
@@ -16,12 +17,12 @@ use super::{Applied, Store};
 /// TiKV's `wait-for-lock-timeout`, which is both the default and the longest wait.
 const MAX_WAIT: Duration = Duration::from_secs(1);
 
-/// `(waiter, holder)` for each waiting request, by start timestamps.
+/// `(waiter, holder)` for each waiting request and each holder in its way, by start timestamps.
 #[derive(Default)]
 pub(crate) struct WaitGraph(Vec<(u64, u64)>);
 
-/// One edge of the graph, removed when the wait ends or its request is dropped.
-struct Waiting<'a>(&'a Store, (u64, u64));
+/// One request's edges in the graph, removed when the wait ends or the request is dropped.
+struct Waiting<'a>(&'a Store, Vec<(u64, u64)>);
 
 impl Store {
     pub(super) async fn wait_for_locks(
@@ -36,9 +37,13 @@ impl Store {
             let Some(obstacle) = obstacle.filter(|_| Instant::now() < deadline) else {
                 return Ok(applied);
             };
-            let Some(_waiting) = Waiting::begin(self, &request, obstacle.lock_version) else {
-                applied.reply.errors = vec![deadlock(obstacle)];
-                return Ok(applied);
+            let holders = holders(&obstacle);
+            let _waiting = match Waiting::begin(self, &request, holders) {
+                Ok(waiting) => waiting,
+                Err(holder) => {
+                    applied.reply.errors = vec![deadlock(holder.clone())];
+                    return Ok(applied);
+                }
             };
             if timeout_at(deadline, changed).await.is_err() {
                 return Ok(applied);
@@ -47,8 +52,9 @@ impl Store {
             // request of a client that has died leaves nothing behind.
             let is_forced = request.wake_up_mode() == WakeUpModeForceLock;
             let mvcc = &self.cluster.state().mvcc;
-            if !is_forced && !mvcc.is_locked_by(&obstacle.key, obstacle.lock_version) {
-                applied.reply.errors = vec![ask_again(&request, obstacle)];
+            let remains = |holder: &LockInfo| mvcc.is_locked_by(&holder.key, holder.lock_version);
+            if !is_forced && !holders.iter().any(remains) {
+                applied.reply.errors = vec![ask_again(&request, holders[0].clone())];
                 return Ok(applied);
             }
         }
@@ -68,25 +74,39 @@ impl WaitGraph {
 }
 
 impl<'a> Waiting<'a> {
-    /// Returns `None` if the holder is already waiting for this transaction.
-    fn begin(store: &'a Store, request: &PessimisticLockRequest, holder: u64) -> Option<Self> {
-        let edge = (request.start_version, holder);
+    /// Fails with a holder that is already waiting for this transaction.
+    fn begin<'h>(
+        store: &'a Store,
+        request: &PessimisticLockRequest,
+        holders: &'h [LockInfo],
+    ) -> Result<Self, &'h LockInfo> {
+        let waiter = request.start_version;
         let graph = &mut store.cluster.state().waits;
-        if !request.is_first_lock && graph.leads_to(holder, request.start_version) {
-            return None;
+        if !request.is_first_lock
+            && let Some(holder) = holders.iter().find(|h| graph.leads_to(h.lock_version, waiter))
+        {
+            return Err(holder);
         }
-        graph.0.push(edge);
-        Some(Self(store, edge))
+        let edges: Vec<_> = holders.iter().map(|holder| (waiter, holder.lock_version)).collect();
+        graph.0.extend(&edges);
+        Ok(Self(store, edges))
     }
 }
 
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
         let edges = &mut self.0.cluster.state().waits.0;
-        if let Some(position) = edges.iter().position(|&edge| edge == self.1) {
-            edges.swap_remove(position);
+        for own in &self.1 {
+            if let Some(position) = edges.iter().position(|edge| edge == own) {
+                edges.swap_remove(position);
+            }
         }
     }
+}
+
+/// Never empty. The entry of a shared lock names no transaction itself.
+fn holders(lock: &LockInfo) -> &[LockInfo] {
+    if lock.shared_lock_infos.is_empty() { slice::from_ref(lock) } else { &lock.shared_lock_infos }
 }
 
 /// A negative timeout does not wait, and zero asks for the default.

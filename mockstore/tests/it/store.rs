@@ -7,7 +7,7 @@ use locktide_proto::kvrpcpb::{self, Context, PessimisticLockRequest};
 use locktide_proto::tikvpb::BatchCommandsRequest;
 use locktide_proto::tikvpb::batch_commands_request::{Request, request::Cmd};
 use mockstore::{Cluster, Latency, Rpc};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use crate::wire::*;
 
@@ -71,6 +71,48 @@ async fn a_lock_wait_times_out_after_a_second_and_a_cycle_is_a_deadlock() {
     assert_eq!(first.unwrap().locked.unwrap().lock_version, 20);
     assert_eq!(second.unwrap().deadlock.unwrap().lock_ts, 10);
     assert_eq!(started.elapsed(), 1000 * MS);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_writer_waits_for_the_last_holder_of_a_shared_lock() {
+    let cluster = Cluster::builder().build();
+    let mut holders = ["x", "y"].map(|primary| cluster.begin([primary]));
+    holders.iter_mut().for_each(|holder| holder.lock_shared(["a"]).unwrap());
+    let started = Instant::now();
+    let wait = async { (lock(&cluster, cluster.now().get(), "a").await, started.elapsed()) };
+    let release = async {
+        for holder in &mut holders {
+            sleep(100 * MS).await;
+            holder.rollback(["a"]).unwrap();
+        }
+    };
+
+    let ((error, waited), ()) = tokio::join!(wait, release);
+
+    assert_eq!(waited, 200 * MS);
+    assert_eq!(error.unwrap().conflict.unwrap().conflict_ts, holders[1].start_ts().get());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cycle_through_any_holder_of_a_shared_lock_is_a_deadlock() {
+    for writer_waits_first in [true, false] {
+        let cluster = Cluster::builder().build();
+        let mut holders = ["x", "y"].map(|primary| cluster.begin([primary]));
+        holders.iter_mut().for_each(|holder| holder.lock_shared(["a"]).unwrap());
+        let (writer, holder) = (cluster.now().get(), holders[1].start_ts().get());
+        lock(&cluster, writer, "b").await;
+        let mut waits = [(writer, "a"), (holder, "b")];
+        waits.rotate_left(usize::from(!writer_waits_first));
+
+        let [first, second] = waits.map(|(start_ts, key)| lock(&cluster, start_ts, key));
+        let (first, second) = tokio::join!(first, async {
+            sleep(MS).await;
+            second.await
+        });
+
+        assert!(first.unwrap().locked.is_some());
+        assert_eq!(second.unwrap().deadlock.unwrap().lock_ts, waits[0].0);
+    }
 }
 
 #[tokio::test(start_paused = true)]
