@@ -161,6 +161,7 @@ impl Builder {
             cluster.open_address(node)?;
         }
         cluster.announce_etcd_members();
+        cluster.accept_connections();
         crate::backup::start(&cluster);
         Ok(cluster)
     }

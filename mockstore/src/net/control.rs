@@ -50,6 +50,7 @@ impl Cluster {
         let node = Node::Store(store);
         assert!(self.nodes().contains(&node), "the cluster has no {node}");
         self.open_address(node).expect("a port is free for the store");
+        self.accept_connections();
         self.address(node)
     }
 
@@ -80,7 +81,8 @@ impl Cluster {
         sockets.server = tcp::server(Some(tls))?;
         sockets.scheme = "https";
         sockets.accepting.abort_all();
-        (0..sockets.listeners.len()).for_each(|index| sockets.accept_on(index, self.downgrade()));
+        sockets.served = 0;
+        sockets.accept(&self.downgrade());
         Ok(())
     }
 

@@ -62,6 +62,8 @@ struct Sockets {
     scheme: &'static str,
     listeners: Vec<(Arc<str>, Arc<TcpListener>)>,
     accepting: JoinSet<()>,
+    /// How many of the listeners have a task in `accepting`.
+    served: usize,
 }
 
 impl Network {
@@ -76,6 +78,7 @@ impl Network {
             server: tcp::server(tls)?,
             listeners: Vec::new(),
             accepting: JoinSet::new(),
+            served: 0,
         };
         Ok(Self(Mutex::new(Directory { sockets: Some(sockets), ..Default::default() })))
     }
@@ -119,7 +122,7 @@ impl Directory {
 }
 
 impl Sockets {
-    fn open(&mut self, cluster: WeakCluster) -> io::Result<Arc<str>> {
+    fn open(&mut self) -> io::Result<Arc<str>> {
         let listener = std::net::TcpListener::bind(self.bind)?;
         listener.set_nonblocking(true)?;
         self.bind.set_port(0);
@@ -129,13 +132,15 @@ impl Sockets {
         }
         let address: Arc<str> = local.to_string().into();
         self.listeners.push((Arc::clone(&address), Arc::new(TcpListener::from_std(listener)?)));
-        self.accept_on(self.listeners.len() - 1, cluster);
         Ok(address)
     }
 
-    fn accept_on(&mut self, index: usize, cluster: WeakCluster) {
-        let (address, listener) = self.listeners[index].clone();
-        self.accepting.spawn(tcp::listen(cluster, self.server.clone(), listener, address));
+    fn accept(&mut self, cluster: &WeakCluster) {
+        for (address, listener) in self.listeners[self.served..].iter().cloned() {
+            let (cluster, server) = (cluster.clone(), self.server.clone());
+            self.accepting.spawn(tcp::listen(cluster, server, listener, address));
+        }
+        self.served = self.listeners.len();
     }
 }
 
@@ -146,7 +151,7 @@ impl Cluster {
         directory.opened = directory.opened.wrapping_add(1);
         let serial = directory.opened;
         let address = match (&mut directory.sockets, node) {
-            (Some(sockets), _) => sockets.open(self.downgrade())?,
+            (Some(sockets), _) => sockets.open()?,
             (None, Node::Pd(index)) => format!("pd-{index}.invalid:2379").into(),
             (None, Node::Store(_)) => format!("tikv-{serial}.invalid:20160").into(),
         };
@@ -154,6 +159,13 @@ impl Cluster {
         endpoint.address = address;
         endpoint.switch.break_lines();
         Ok(())
+    }
+
+    /// Starts to serve the ports opened so far. Until then their callers wait in the backlog.
+    pub(crate) fn accept_connections(&self) {
+        if let Some(sockets) = &mut self.shared.network.0.lock().sockets {
+            sockets.accept(&self.downgrade());
+        }
     }
 }
 
@@ -168,4 +180,30 @@ impl fmt::Display for Node {
 
 fn without_scheme(address: &str) -> &str {
     address.split_once("://").map_or(address, |(_, rest)| rest).trim_end_matches('/')
+}
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+    use std::time::Duration;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_joining_store_is_not_listed_before_it_has_an_address() {
+        let cluster = Cluster::builder().stores(1).build();
+        thread::scope(|scope| {
+            // While this is held, no node can get an address.
+            let directory = cluster.shared.network.0.lock();
+            scope.spawn(|| cluster.add_store());
+            thread::sleep(Duration::from_millis(100));
+            let listing = scope.spawn(|| cluster.stores());
+            thread::sleep(Duration::from_millis(100));
+            if listing.is_finished() {
+                assert_eq!(listing.join().unwrap(), [1]);
+            }
+            drop(directory);
+        });
+        assert_eq!(cluster.stores(), [1, 2]);
+    }
 }

@@ -163,9 +163,12 @@ impl Cluster {
     }
 
     fn join(&self, role: Role) -> u64 {
-        let id = self.state().topology.add_store(role, &self.shared.clock);
-        self.open_address(Node::Store(id)).expect("a port is free for the new store");
-        id
+        // PD gives the address of each store that it lists, so the address comes first.
+        let mut state = self.state();
+        let node = Node::Store(state.topology.next_store_id());
+        self.open_address(node).expect("a port is free for the new store");
+        self.accept_connections();
+        state.topology.add_store(role, &self.shared.clock)
     }
 
     /// A new leader has not seen the old one's reads, so it takes its max ts from PD.

@@ -127,8 +127,12 @@ impl Topology {
         region.expect("the region was found under the same lock")
     }
 
+    pub fn next_store_id(&self) -> u64 {
+        self.stores.len() as u64 + 1
+    }
+
     pub fn add_store(&mut self, role: Role, clock: &Clock) -> u64 {
-        let id = self.stores.len() as u64 + 1;
+        let id = self.next_store_id();
         self.stores.push(StoreInfo::new(id, role, clock));
         id
     }
