@@ -121,7 +121,7 @@ impl Txn {
         let request = TxnHeartBeatRequest {
             primary_lock: self.primary.clone().into_bytes(),
             start_version: self.start_ts.get(),
-            advise_lock_ttl: millis(age + ttl),
+            advise_lock_ttl: millis(age.saturating_add(ttl)),
             ..Default::default()
         };
         accepted(
@@ -261,6 +261,7 @@ fn raw(keys: &[Key]) -> Vec<Bytes> {
     keys.iter().cloned().map(Key::into_bytes).collect()
 }
 
-fn millis(duration: Duration) -> u64 {
-    duration.as_millis().try_into().unwrap_or(u64::MAX)
+/// TiKV adds a TTL to the start unchecked, so a longer one would wrap round into the past.
+fn millis(ttl: Duration) -> u64 {
+    i64::try_from(ttl.as_millis()).unwrap_or(i64::MAX).unsigned_abs()
 }

@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use gcutil::Key;
-use mockstore::{Cluster, Debris, Fate, Refused};
+use locktide_proto::kvrpcpb::CheckTxnStatusRequest;
+use mockstore::{Cluster, Debris, Fate, Refused, Txn};
+
+use crate::wire::{context, leader};
 
 const KEYS: [&str; 3] = ["a", "m", "x"];
 
@@ -102,4 +105,35 @@ async fn gc_keeps_only_the_visible_version_and_ignores_locks() {
     // The only evidence that the orphan must commit is gone, and the orphan is still there.
     assert_eq!(cluster.read("a", orphaned.commit_ts().unwrap()), None);
     assert_eq!(locked_keys(&cluster), "x");
+}
+
+/// Asks after `txn` a year later, which rolls it back if its TTL has run out.
+async fn fate_a_year_later(cluster: &Cluster, txn: &Txn) -> Fate {
+    cluster.advance_clock(Duration::from_secs(365 * 24 * 3600));
+    let context = context(cluster, "a").await;
+    let request = CheckTxnStatusRequest {
+        context: Some(context.clone()),
+        primary_key: "a".into(),
+        lock_ts: txn.start_ts().get(),
+        current_ts: cluster.now().get(),
+        ..Default::default()
+    };
+    let reply = leader(cluster, &context).kv_check_txn_status(request).await.unwrap().into_inner();
+    assert_eq!((reply.region_error, reply.error), (None, None));
+    txn.fate()
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_longest_ttl_never_runs_out() {
+    let cluster = cluster();
+    let txn = cluster.begin(["a"]).ttl(Duration::MAX).leave(Debris::Prewritten);
+    assert_eq!(fate_a_year_later(&cluster, &txn).await, Fate::Locked);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_longest_heartbeat_never_runs_out() {
+    let cluster = cluster();
+    let mut txn = cluster.begin(["a"]).aged(Duration::from_secs(1)).leave(Debris::Prewritten);
+    txn.heartbeat(Duration::MAX).unwrap();
+    assert_eq!(fate_a_year_later(&cluster, &txn).await, Fate::Locked);
 }
