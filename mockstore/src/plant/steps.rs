@@ -6,8 +6,8 @@ use bytes::Bytes;
 use gcutil::{Key, Timestamp};
 use locktide_proto::kvrpcpb::prewrite_request::PessimisticAction;
 use locktide_proto::kvrpcpb::{
-    BatchRollbackRequest, CommitRequest, KeyError, Mutation, Op, PessimisticLockRequest,
-    PrewriteRequest, TxnHeartBeatRequest,
+    BatchRollbackRequest, CommitRequest, KeyError, Mutation, MvccGetByKeyRequest, Op,
+    PessimisticLockRequest, PrewriteRequest, TxnHeartBeatRequest,
 };
 
 use super::txn::{Claim, Txn};
@@ -144,6 +144,10 @@ impl Txn {
             };
             let response =
                 self.send(&keys[0], |engine, scope| engine.pessimistic_lock(scope, request))?;
+            if response.errors.iter().any(|error| error.abort == "PessimisticLockRolledBack") {
+                let key = keys.iter().find(|key| self.has_record_at_start(key)).unwrap_or(&keys[0]);
+                return Err(Refused::Conflict { key: key.clone() });
+            }
             accepted(response.errors)?;
             self.claims.extend(keys.iter().map(|key| (key.clone(), claim)));
         }
@@ -202,6 +206,14 @@ impl Txn {
         }
     }
 
+    /// Finds a rollback, whose key the store's refusal does not name.
+    fn has_record_at_start(&self, key: &Key) -> bool {
+        let request = MvccGetByKeyRequest { context: None, key: key.clone().into_bytes() };
+        let response = self.send(key, |engine, scope| engine.mvcc_get_by_key(scope, request));
+        let history = response.ok().and_then(|response| response.info).unwrap_or_default();
+        history.writes.iter().any(|record| record.commit_ts == self.start_ts.get())
+    }
+
     /// Cuts `keys` into runs that each lie in one region.
     fn by_region<'k>(&self, mut keys: &'k [Key]) -> Vec<&'k [Key]> {
         let state = self.cluster.state();
@@ -244,6 +256,7 @@ fn accepted(errors: impl IntoIterator<Item: Into<Box<KeyError>>>) -> Result<(), 
         KeyError { commit_ts_expired: Some(_), .. } => Refused::Pushed,
         KeyError { txn_not_found: Some(_), .. } => Refused::LockGone,
         KeyError { retryable, .. } if !retryable.is_empty() => Refused::LockGone,
+        KeyError { abort, .. } if abort == "PessimisticLockNotFound" => Refused::LockGone,
         KeyError { abort, .. } if !abort.is_empty() => Refused::Other(abort),
         other => Refused::Other(format!("{other:?}")),
     })

@@ -137,3 +137,17 @@ async fn the_longest_heartbeat_never_runs_out() {
     txn.heartbeat(Duration::MAX).unwrap();
     assert_eq!(fate_a_year_later(&cluster, &txn).await, Fate::Locked);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_pessimistic_transaction_that_was_rolled_back_is_told_so() {
+    let cluster = cluster();
+    let mut txn = cluster.plant(Debris::Pessimistic, ["a", "b"]);
+    txn.rollback(["b"]).unwrap();
+
+    assert_eq!(txn.prewrite_all(), Err(Refused::LockGone));
+    let again = txn.lock(["a", "b"]);
+    assert!(
+        matches!(&again, Err(Refused::Conflict { key, .. }) if *key == "b".into()),
+        "{again:?}"
+    );
+}
