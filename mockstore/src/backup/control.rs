@@ -61,4 +61,8 @@ impl Cluster {
     pub fn heal_backup(&self, store: u64) {
         self.state().backup.store(store).faults.clear();
     }
+
+    pub(crate) fn heal_backups(&self) {
+        self.state().backup.stores.values_mut().for_each(|store| store.faults.clear());
+    }
 }

@@ -73,6 +73,7 @@ impl Cluster {
         self.nodes().into_iter().for_each(|node| self.resume(node));
         self.elect_missing_leaders();
         self.state().pd.heal();
+        self.heal_backups();
     }
 
     /// Calls `hook` as each request arrives, before any fault. It replaces the previous hook.

@@ -172,3 +172,11 @@ async fn faults_change_what_is_reported_and_not_what_was_flushed() {
     cluster.flush_all();
     assert_eq!(checkpoint(&cluster, "a").await, Some(flushed(&cluster, "a")));
 }
+
+#[tokio::test(start_paused = true)]
+async fn healing_the_cluster_ends_its_backup_faults() {
+    let cluster = backed_up();
+    cluster.break_backup(1, BackupFault::FlushesFail);
+    cluster.heal();
+    assert!(cluster.flush(1));
+}

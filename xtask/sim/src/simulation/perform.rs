@@ -78,7 +78,6 @@ impl World {
     /// Ends every fault of the cluster and of the processes' machines.
     pub fn heal(&mut self) {
         self.cluster.heal();
-        self.cluster.stores().into_iter().for_each(|store| self.cluster.heal_backup(store));
         self.processes.iter().for_each(Process::thaw);
         self.scan_upsets.clear();
         for (effect, injected) in self.faults.drain(..) {
