@@ -17,7 +17,14 @@ use crate::topology::Health;
 #[derive(Clone)]
 pub struct Host {
     cluster: Cluster,
-    links: Arc<Mutex<BTreeMap<Node, Arc<Switch>>>>,
+    links: Arc<Mutex<Links>>,
+}
+
+#[derive(Default)]
+struct Links {
+    switches: BTreeMap<Node, Arc<Switch>>,
+    /// How a link starts out, so that a freeze also covers the nodes that join during it.
+    initial: Health,
 }
 
 impl Cluster {
@@ -54,11 +61,18 @@ impl Host {
     }
 
     fn set_all(&self, health: Health) {
-        self.cluster.nodes().into_iter().for_each(|node| self.link(node).set(health));
+        let mut links = self.links.lock();
+        links.initial = health;
+        links.switches.values().for_each(|switch| switch.set(health));
     }
 
     fn link(&self, node: Node) -> Arc<Switch> {
-        Arc::clone(self.links.lock().entry(node).or_default())
+        let Links { switches, initial } = &mut *self.links.lock();
+        Arc::clone(switches.entry(node).or_insert_with(|| {
+            let switch = Switch::default();
+            switch.set(*initial);
+            Arc::new(switch)
+        }))
     }
 
     fn send(&self, address: &str, request: Request) -> Reply {

@@ -108,6 +108,20 @@ async fn a_host_can_be_cut_off_from_a_store_that_others_reach() {
     assert!(client.kv_scan_lock(scan_request(&context)).await.is_ok());
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_frozen_host_cannot_reach_a_store_that_joins_later() {
+    let cluster = Cluster::builder().build();
+    let host = cluster.host();
+    host.freeze();
+    let address = cluster.address(Node::Store(cluster.add_store()));
+    let mut client = TikvClient::new(host.connector().connect(&address).unwrap());
+
+    let mut call = Box::pin(client.kv_scan_lock(kvrpcpb::ScanLockRequest::default()));
+    assert!(timeout(60 * SECOND, &mut call).await.is_err());
+    host.reconnect();
+    assert!(call.await.is_ok());
+}
+
 #[tokio::test]
 async fn the_scan_hook_changes_the_answer_and_then_the_cluster() {
     let cluster = Cluster::builder().build();
