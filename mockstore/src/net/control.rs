@@ -83,6 +83,8 @@ impl Cluster {
         sockets.accepting.abort_all();
         sockets.served = 0;
         sockets.accept(&self.downgrade());
+        drop(directory);
+        self.announce_etcd_members();
         Ok(())
     }
 

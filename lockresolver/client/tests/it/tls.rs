@@ -5,6 +5,8 @@ use std::fs;
 use gcutil::ErrorKind::{InvalidInput, Unavailable};
 use gcutil::{Clock, Result, SafePoints};
 use locktide_client::{Client, Config, Tls};
+use locktide_proto::etcdserverpb::MemberListRequest;
+use locktide_proto::etcdserverpb::cluster_client::ClusterClient;
 use mockstore::{Cluster, Debris, Node, Rpc};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, date_time_ymd,
@@ -233,4 +235,16 @@ async fn a_rotation_is_picked_up_without_a_restart_and_survives_its_own_middle()
     cluster.set_tls(new.server(new.issue(LOOPBACK))).unwrap();
     cluster.drop_connections();
     assert_reaches_pd_etcd_and_a_store(&cluster, &client).await;
+}
+
+#[tokio::test]
+async fn a_cluster_that_turns_to_tls_lists_its_etcd_members_with_https() {
+    let ca = Authority::new("ca");
+    let (cluster, pd) = serve(None).await;
+    cluster.set_tls(ca.server(ca.issue(LOOPBACK))).unwrap();
+
+    let mut etcd = ClusterClient::new(cluster.connector().connect(&pd).unwrap());
+    let members =
+        etcd.member_list(MemberListRequest::default()).await.unwrap().into_inner().members;
+    assert_eq!(members[0].client_ur_ls, [format!("https://{pd}")]);
 }
