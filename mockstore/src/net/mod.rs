@@ -44,14 +44,14 @@ pub(crate) struct Network(Mutex<Directory>);
 #[derive(Default)]
 struct Directory {
     endpoints: BTreeMap<Node, Endpoint>,
-    /// How many addresses were handed out in process, which makes the next one new.
-    opened: u16,
     sockets: Option<Sockets>,
 }
 
 #[derive(Default)]
 struct Endpoint {
     address: Arc<str>,
+    /// How many addresses the node has been given, which makes the next one new.
+    opened: u64,
     switch: Arc<Switch>,
 }
 
@@ -148,15 +148,15 @@ impl Cluster {
     /// Gives `node` an address that no node has had, and breaks the calls made to its old one.
     pub(crate) fn open_address(&self, node: Node) -> io::Result<()> {
         let mut directory = self.shared.network.0.lock();
-        directory.opened = directory.opened.wrapping_add(1);
-        let serial = directory.opened;
+        let serial = directory.endpoints.get(&node).map_or(0, |endpoint| endpoint.opened) + 1;
         let address = match (&mut directory.sockets, node) {
             (Some(sockets), _) => sockets.open()?,
             (None, Node::Pd(index)) => format!("pd-{index}.invalid:2379").into(),
-            (None, Node::Store(_)) => format!("tikv-{serial}.invalid:20160").into(),
+            (None, Node::Store(id)) if serial == 1 => format!("tikv-{id}.invalid:20160").into(),
+            (None, Node::Store(id)) => format!("tikv-{id}-{serial}.invalid:20160").into(),
         };
         let endpoint = directory.endpoints.entry(node).or_default();
-        endpoint.address = address;
+        (endpoint.address, endpoint.opened) = (address, serial);
         endpoint.switch.break_lines();
         Ok(())
     }

@@ -74,6 +74,14 @@ async fn a_hung_store_answers_once_it_resumes_and_a_stopped_one_breaks_the_call(
 }
 
 #[tokio::test]
+async fn a_store_is_named_by_its_id_wherever_it_moves() {
+    let cluster = Cluster::builder().pd_members(3).build();
+    assert_eq!(cluster.address(Node::Store(1)), "tikv-1.invalid:20160");
+    assert_eq!(cluster.readdress_store(1), "tikv-1-2.invalid:20160");
+    assert_eq!(cluster.address(Node::Store(cluster.add_store())), "tikv-4.invalid:20160");
+}
+
+#[tokio::test]
 async fn an_old_address_refuses_calls_or_reaches_another_store() {
     let cluster = Cluster::builder().build();
     let context = context(&cluster, "a").await;
