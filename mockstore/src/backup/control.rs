@@ -3,6 +3,7 @@
 use gcutil::{KeyRange, Timestamp};
 
 use crate::Cluster;
+use crate::net::Node;
 use crate::topology::encode;
 
 /// A way in which one store's log backup is old or broken.
@@ -28,6 +29,7 @@ impl Cluster {
     ///
     /// Returns false if no task is running, the store is not up, or its flushes fail.
     pub fn flush(&self, store: u64) -> bool {
+        self.assert_has(Node::Store(store));
         self.running_task().is_some_and(|task| self.flush_task(&mut self.state(), store, &task))
     }
 
@@ -48,17 +50,20 @@ impl Cluster {
 
     /// How many flush subscriptions to `store` are open.
     pub fn subscribers(&self, store: u64) -> usize {
+        self.assert_has(Node::Store(store));
         let mut state = self.state();
         state.backup.store(store).subscribers.iter().filter(|s| !s.is_closed()).count()
     }
 
     /// Gives `store` a fault, beside those that it has.
     pub fn break_backup(&self, store: u64, fault: BackupFault) {
+        self.assert_has(Node::Store(store));
         self.state().backup.store(store).faults.push(fault);
     }
 
     /// Removes every [`BackupFault`] of `store`.
     pub fn heal_backup(&self, store: u64) {
+        self.assert_has(Node::Store(store));
         self.state().backup.store(store).faults.clear();
     }
 

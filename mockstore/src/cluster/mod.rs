@@ -44,6 +44,9 @@ use crate::topology::Topology;
 ///
 /// Dropping the last handle panics if a request would have crashed a real TiKV or a hook
 /// panicked, unless [`take_crashes`](Self::take_crashes) has collected it.
+///
+/// A method panics if it is given a node or a store id that the cluster has never had. Only
+/// faults and request counters may name one, which then has had no requests.
 #[derive(Clone)]
 pub struct Cluster {
     pub(crate) shared: Arc<Shared>,

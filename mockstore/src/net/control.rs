@@ -48,7 +48,7 @@ impl Cluster {
     /// If the cluster serves TCP and no port is free.
     pub fn readdress_store(&self, store: u64) -> String {
         let node = Node::Store(store);
-        assert!(self.nodes().contains(&node), "the cluster has no {node}");
+        self.assert_has(node);
         self.open_address(node).expect("a port is free for the store");
         self.accept_connections();
         self.address(node)
@@ -86,6 +86,10 @@ impl Cluster {
         drop(directory);
         self.announce_etcd_members();
         Ok(())
+    }
+
+    pub(crate) fn assert_has(&self, node: Node) {
+        self.shared.network.0.lock().endpoint(node);
     }
 
     fn set_health(&self, node: Node, health: Health) {

@@ -46,7 +46,12 @@ impl Host {
     }
 
     /// Breaks this host's open calls to `node`, and refuses new ones.
+    ///
+    /// # Panics
+    ///
+    /// If the cluster has no such node.
     pub fn cut_off(&self, node: Node) {
+        self.cluster.assert_has(node);
         self.link(node).set(Health::Stopped);
     }
 

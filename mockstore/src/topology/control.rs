@@ -103,6 +103,7 @@ impl Cluster {
     /// Pessimistic locks held in its memory are lost. A region with no other replica up keeps its
     /// leader.
     pub fn fail_over(&self, store: u64) {
+        self.assert_has(Node::Store(store));
         let mut state = self.state();
         for id in state.region_ids(|region| region.leader == Some(store)) {
             if let Some(heir) = state.candidates(id).find(|&other| other != store) {

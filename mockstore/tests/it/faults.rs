@@ -1,11 +1,12 @@
 //! Faults, hooks, counters and the requests that would crash TiKV.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
 use locktide_proto::kvrpcpb;
 use locktide_proto::tikvpb::tikv_client::TikvClient;
-use mockstore::{Cluster, Effect, Fault, Node, Rpc};
+use mockstore::{BackupFault, Cluster, Effect, Fault, Node, Rpc};
 use tokio::time::{sleep, timeout};
 use tonic::Code;
 
@@ -206,4 +207,28 @@ async fn a_hook_may_drop_the_last_handle() {
     let _ = client.kv_scan_lock(request.clone()).await;
 
     assert_eq!(client.kv_scan_lock(request).await.unwrap_err().code(), Code::Unavailable);
+}
+
+#[tokio::test]
+async fn naming_a_node_that_does_not_exist_is_a_panic() {
+    let cluster = Cluster::builder().build();
+    let calls: [(&str, &dyn Fn()); 10] = [
+        ("flush", &|| _ = cluster.flush(9)),
+        ("subscribers", &|| _ = cluster.subscribers(9)),
+        ("break_backup", &|| cluster.break_backup(9, BackupFault::FlushesFail)),
+        ("heal_backup", &|| cluster.heal_backup(9)),
+        ("fail_over", &|| cluster.fail_over(9)),
+        ("cut_off", &|| cluster.host().cut_off(Node::Store(9))),
+        ("stop", &|| cluster.stop(Node::Store(9))),
+        ("move_leader", &|| cluster.move_leader("a", 9)),
+        ("readdress_store", &|| _ = cluster.readdress_store(9)),
+        ("remove_store", &|| cluster.remove_store(9)),
+    ];
+    let complains = |call| {
+        let panic = catch_unwind(AssertUnwindSafe(call)).err();
+        panic.is_some_and(|p| p.downcast_ref() == Some(&"the cluster has no store 9".to_owned()))
+    };
+
+    let silent = calls.into_iter().filter(|&(_, call)| !complains(call)).map(|(name, _)| name);
+    assert_eq!(Vec::from_iter(silent), [""; 0]);
 }
