@@ -34,10 +34,10 @@ async fn an_orphan_is_cleared_by_one_scan_after_the_first_flush_that_shows_it() 
 #[tokio::test(start_paused = true)]
 async fn every_kind_of_debris_ends_as_its_transaction_must() {
     let (rig, _daemon) = Rig::running().await;
-    let planted = Debris::ALL.map(|debris| {
+    let planted = Vec::from_iter(Debris::ALL.iter().map(|&debris| {
         let suffix = format!("{debris:?}");
         (debris, rig.plant(debris, [1, 2, 3].map(|region| key(region, &suffix))))
-    });
+    }));
 
     rig.wait(FLUSH * 3).await;
 

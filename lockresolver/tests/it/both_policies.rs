@@ -11,7 +11,9 @@ use crate::support::{ENDINGS, HOUR, KEYS, Stack, due_fate, keys};
 #[tokio::test(start_paused = true)]
 async fn every_kind_of_debris_ends_whole_wherever_its_keys_lie() {
     let layouts = [KEYS, ["x", "h", "a"], ["h", "x", "a"], ["a", "b", "c"], ["a", "x", "y"]];
-    for (ending, debris) in ENDINGS.into_iter().flat_map(|e| Debris::ALL.map(|d| (e, d))) {
+    for (ending, debris) in
+        ENDINGS.into_iter().flat_map(|e| Debris::ALL.iter().map(move |&d| (e, d)))
+    {
         for layout in layouts {
             let stack = Stack::new().await;
             let txn = stack.cluster.plant(debris, layout);
@@ -26,7 +28,7 @@ async fn mixed_debris_ends_whole_on_pages_of_any_size_and_is_counted_by_transact
     for (ending, page_size) in ENDINGS.into_iter().flat_map(|e| [(e, 1), (e, 4), (e, 1024)]) {
         let mut stack = Stack::new().await;
         stack.options.walk.page_size = NonZeroU32::new(page_size).unwrap();
-        let planted: Vec<_> = (Debris::ALL.into_iter().enumerate())
+        let planted: Vec<_> = (Debris::ALL.iter().copied().enumerate())
             .map(|(n, debris)| (stack.cluster.plant(debris, keys(n)), debris))
             .collect();
         let tally = stack.end(ending).await;

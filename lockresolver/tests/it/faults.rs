@@ -113,7 +113,7 @@ async fn lost_requests_and_replies_change_no_outcome() {
     let effects = [Effect::DropRequest, Effect::DropReply, Effect::Delay(HOUR / 60), Effect::Hang];
     for (rpc, effect) in writes.into_iter().flat_map(|rpc| effects.map(|effect| (rpc, effect))) {
         let stack = Stack::new().await;
-        let planted: Vec<_> = (Debris::ALL.into_iter().enumerate())
+        let planted: Vec<_> = (Debris::ALL.iter().copied().enumerate())
             .map(|(n, debris)| (stack.cluster.plant(debris, keys(n)), debris))
             .collect();
         let fault = stack.cluster.inject(Fault::new(effect).on(rpc).times(2));

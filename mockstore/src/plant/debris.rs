@@ -42,7 +42,7 @@ pub enum Debris {
 
 impl Debris {
     /// Every kind.
-    pub const ALL: [Self; 13] = [
+    pub const ALL: &'static [Self] = &[
         Self::Prewritten,
         Self::PrimaryCommitted,
         Self::PrimaryRolledBack,

@@ -20,7 +20,7 @@ async fn it_changes_nothing_and_foretells_what_the_round_then_does() {
         let cluster = serve(Cluster::builder().splits(["b", "c"]).pd_api(api)).await;
         let plant =
             |debris| cluster.plant(debris, ["a", "b", "c"].map(|k| format!("{k}{debris:?}")));
-        let planted = Debris::ALL.map(plant);
+        let planted = Vec::from_iter(Debris::ALL.iter().copied().map(plant));
         cluster.advance_clock(2 * HOUR);
         let before = (cluster.locks(), cluster.etcd().revision());
 

@@ -221,7 +221,7 @@ async fn resolving_ends_every_kind_of_orphan_as_it_must() {
         let keys = ["a", "i", "q"].map(|region| format!("{region}{debris:?}/"));
         (debris, cluster.begin(keys).aged(HOUR).leave(debris))
     };
-    let planted = Debris::ALL.map(plant);
+    let planted = Vec::from_iter(Debris::ALL.iter().copied().map(plant));
     let report = locks("resolve --json", &cluster).await.exits(0).json();
     for (debris, txn) in &planted {
         let committed = txn.commit_ts().filter(|_| debris.must_commit());

@@ -13,7 +13,7 @@ async fn looking_changes_nothing() {
         let cluster = &site.cluster;
         site.start_backup();
         cluster.set_hold("lapsed", cluster.now(), MINUTE);
-        for (n, debris) in Debris::ALL.into_iter().enumerate() {
+        for (n, debris) in Debris::ALL.iter().copied().enumerate() {
             cluster.plant(debris, ["a", "k", "x"].map(|region| format!("{region}{n}")));
         }
         site.stall_for(3 * DAY);
