@@ -117,7 +117,7 @@ impl Cluster {
     }
 
     /// How often the stores flush their log backup.
-    pub fn flush_interval(&self) -> Duration {
+    pub(crate) fn flush_interval(&self) -> Duration {
         self.shared.flush_interval
     }
 

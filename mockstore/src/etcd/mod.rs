@@ -24,11 +24,12 @@ use tokio::sync::Notify;
 
 pub use backup::BackupTask;
 use lease::Leases;
+pub(crate) use service::Service;
 use store::{Span, Store};
 
-/// An in-memory etcd. Clones share their data.
+/// The etcd that a [`Cluster`](crate::Cluster)'s PD embeds. Clones share their data.
 ///
-/// It implements the generated KV, Watch, Lease and Cluster services. The methods here reach the
+/// Each PD member serves its KV, Watch, Lease and Cluster services. The methods here reach the
 /// same data without a call, and inject faults.
 #[derive(Clone)]
 pub struct Etcd {
@@ -58,7 +59,7 @@ struct State {
 
 impl Etcd {
     /// Returns an empty etcd whose replies carry `cluster_id`.
-    pub fn new(cluster_id: u64) -> Self {
+    pub(crate) fn new(cluster_id: u64) -> Self {
         let (store, leases) = Default::default();
         let state = State { cluster_id, store, leases, members: Vec::new(), term: 1 };
         Self { state: Arc::new(Mutex::new(state)), wake: Default::default() }
@@ -103,7 +104,7 @@ impl Etcd {
     }
 
     /// Sets the client URLs that `MemberList` answers with, one for each member.
-    pub fn set_members(&self, urls: impl IntoIterator<Item = impl Into<String>>) {
+    pub(crate) fn set_members(&self, urls: impl IntoIterator<Item = impl Into<String>>) {
         let members = urls.into_iter().zip(1..).map(|(url, id)| Member {
             id,
             name: format!("pd-{id}"),
@@ -129,14 +130,6 @@ impl Etcd {
     /// Ends every lease now, and deletes the keys attached to them.
     pub fn expire_leases(&self) {
         self.access(|state| state.leases.ids().into_iter().for_each(|id| state.revoke(id)));
-    }
-
-    /// Ends the lease that `key` is attached to. Returns false if there is none.
-    pub fn expire_lease_of(&self, key: impl AsRef<[u8]>) -> bool {
-        self.access(|state| {
-            let lease = state.store.get(key.as_ref()).map(|entry| entry.lease);
-            lease.filter(|&id| id != 0).map(|id| state.revoke(id)).is_some()
-        })
     }
 
     /// Runs `action` on up-to-date state. Its writes share one revision.

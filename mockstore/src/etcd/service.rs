@@ -25,29 +25,32 @@ macro_rules! execute {
     };
 }
 
+/// Keeps the generated traits, which may change in any release, off the public [`Etcd`].
+pub(crate) struct Service(pub Etcd);
+
 #[tonic::async_trait]
-impl kv_server::Kv for Etcd {
+impl kv_server::Kv for Service {
     async fn range(&self, request: Request<RangeRequest>) -> Answer<RangeResponse> {
-        execute!(self, RequestRange(request), ResponseRange)
+        execute!(self.0, RequestRange(request), ResponseRange)
     }
 
     async fn put(&self, request: Request<PutRequest>) -> Answer<PutResponse> {
-        execute!(self, RequestPut(request), ResponsePut)
+        execute!(self.0, RequestPut(request), ResponsePut)
     }
 
     async fn delete_range(
         &self,
         request: Request<DeleteRangeRequest>,
     ) -> Answer<DeleteRangeResponse> {
-        execute!(self, RequestDeleteRange(request), ResponseDeleteRange)
+        execute!(self.0, RequestDeleteRange(request), ResponseDeleteRange)
     }
 
     async fn txn(&self, request: Request<TxnRequest>) -> Answer<TxnResponse> {
-        execute!(self, RequestTxn(request), ResponseTxn)
+        execute!(self.0, RequestTxn(request), ResponseTxn)
     }
 
     async fn compact(&self, request: Request<CompactionRequest>) -> Answer<CompactionResponse> {
-        self.access(|state| {
+        self.0.access(|state| {
             state.compact(request.get_ref().revision)?;
             Ok(Response::new(CompactionResponse { header: state.header() }))
         })
@@ -55,9 +58,9 @@ impl kv_server::Kv for Etcd {
 }
 
 #[tonic::async_trait]
-impl lease_server::Lease for Etcd {
+impl lease_server::Lease for Service {
     async fn lease_grant(&self, request: Request<LeaseGrantRequest>) -> Answer<LeaseGrantResponse> {
-        self.access(|state| state.grant(request.into_inner())).map(Response::new)
+        self.0.access(|state| state.grant(request.into_inner())).map(Response::new)
     }
 
     async fn lease_revoke(
@@ -65,7 +68,7 @@ impl lease_server::Lease for Etcd {
         request: Request<LeaseRevokeRequest>,
     ) -> Answer<LeaseRevokeResponse> {
         let id = request.get_ref().id;
-        self.access(|state| {
+        self.0.access(|state| {
             state.leases.get(id).ok_or_else(lease_not_found)?;
             state.revoke(id);
             Ok(Response::new(LeaseRevokeResponse { header: state.header() }))
@@ -76,31 +79,31 @@ impl lease_server::Lease for Etcd {
         &self,
         request: Request<Streaming<LeaseKeepAliveRequest>>,
     ) -> Answer<BoxStream<LeaseKeepAliveResponse>> {
-        Ok(self.serve(request.into_inner(), KeepAlive))
+        Ok(self.0.serve(request.into_inner(), KeepAlive))
     }
 
     async fn lease_time_to_live(
         &self,
         request: Request<LeaseTimeToLiveRequest>,
     ) -> Answer<LeaseTimeToLiveResponse> {
-        Ok(Response::new(self.access(|state| state.time_to_live(request.into_inner()))))
+        Ok(Response::new(self.0.access(|state| state.time_to_live(request.into_inner()))))
     }
 }
 
 #[tonic::async_trait]
-impl watch_server::Watch for Etcd {
+impl watch_server::Watch for Service {
     async fn watch(
         &self,
         request: Request<Streaming<WatchRequest>>,
     ) -> Answer<BoxStream<WatchResponse>> {
-        Ok(self.serve(request.into_inner(), Watchers::default()))
+        Ok(self.0.serve(request.into_inner(), Watchers::default()))
     }
 }
 
 #[tonic::async_trait]
-impl cluster_server::Cluster for Etcd {
+impl cluster_server::Cluster for Service {
     async fn member_list(&self, _: Request<MemberListRequest>) -> Answer<MemberListResponse> {
-        let state = self.state.lock();
+        let state = self.0.state.lock();
         Ok(Response::new(MemberListResponse {
             header: state.header(),
             members: state.members.clone(),

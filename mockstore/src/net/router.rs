@@ -22,7 +22,7 @@ use super::Node;
 use super::switch::{Reply, Request};
 use crate::faults::Rpc;
 use crate::topology::Role;
-use crate::{Cluster, backup, pd, tikv};
+use crate::{Cluster, backup, etcd, pd, tikv};
 
 /// Delivers `request` to whichever node listens at `address` now.
 pub(super) fn deliver(cluster: &Cluster, address: &str, request: Request) -> Reply {
@@ -47,7 +47,7 @@ pub(super) fn fail(status: Status) -> Reply {
 
 fn route(cluster: &Cluster, node: Node, request: Request) -> Reply {
     let is_tikv = |id| cluster.state().topology.store(id).is_some_and(|s| s.role == Role::Tikv);
-    let etcd = || cluster.etcd().clone();
+    let etcd = || etcd::Service(cluster.etcd().clone());
     let member = |index| pd::Member::new(cluster.clone(), index);
     match (node, request.uri().path().split('/').nth(1).unwrap_or_default()) {
         (_, "grpc.health.v1.Health") => call(HealthServer::new(Serving), request),
