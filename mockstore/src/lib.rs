@@ -41,12 +41,17 @@ mod plant;
 mod tikv;
 mod topology;
 
+#[doc(no_inline)]
+pub use bytes::Bytes;
+pub use gcutil::{Hold, Key, KeyRange, PdApi, Timestamp};
+pub use locktide_proto::{BoxError, Channel, Connector};
+
 pub use backup::BackupFault;
 pub use cluster::{Builder, Cluster};
 pub use etcd::{BackupTask, Change, Etcd};
 pub use faults::{Effect, Fault, Injected, RegionError, Rpc};
 pub use net::{Host, Node, Tls};
-pub use pd::{Hold, Misreport, PdApi};
+pub use pd::Misreport;
 pub use plant::{Debris, Fate, Refused, Txn};
 pub use tikv::{Latency, Scan, ScannedLock};
 pub use topology::{RegionView, region_key};

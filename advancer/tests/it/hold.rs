@@ -17,8 +17,8 @@ async fn the_hold_is_one_below_the_checkpoint_and_lasts_a_day() {
         rig.wait(FLUSH * 2).await;
 
         let hold = rig.holds().into_iter().find(|hold| hold.id == HOLD).unwrap();
-        assert_eq!(hold.ts.get(), rig.checkpoint().get() - 1);
-        assert!((HOUR * 24 - TICK..=HOUR * 24).contains(&hold.ttl.unwrap()), "{hold:?}");
+        assert_eq!(hold.at.get(), rig.checkpoint().get() - 1);
+        assert!((HOUR * 24 - TICK..=HOUR * 24).contains(&hold.expires_in.unwrap()), "{hold:?}");
     }
 }
 

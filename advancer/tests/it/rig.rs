@@ -144,7 +144,7 @@ impl Rig {
     }
 
     pub fn hold(&self, id: &str) -> Option<Timestamp> {
-        self.holds().into_iter().find(|hold| hold.id == id).map(|hold| hold.ts)
+        self.holds().into_iter().find(|hold| hold.id == id).map(|hold| hold.at)
     }
 
     /// The index of a region that `store` leads.

@@ -107,8 +107,8 @@ async fn another_runner_is_noticed_and_another_worker_of_ours_is_not() {
 async fn a_pd_that_is_upgraded_between_rounds_is_spoken_to_in_its_new_api() {
     let cluster = cluster(PdApi::Legacy);
     let worker = worker(&cluster, RETENTION).await;
-    assert_eq!(worker.run_once().await.unwrap().api, gcutil::PdApi::Legacy);
+    assert_eq!(worker.run_once().await.unwrap().api, PdApi::Legacy);
     cluster.set_pd_api(PdApi::New);
     let report = worker.run_once().await.unwrap();
-    assert_eq!((report.api, cluster.gc_safe_point()), (gcutil::PdApi::New, report.target));
+    assert_eq!((report.api, cluster.gc_safe_point()), (PdApi::New, report.target));
 }

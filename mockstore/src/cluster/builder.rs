@@ -6,14 +6,14 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use gcutil::Key;
+use gcutil::{Key, PdApi};
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 use super::{Clock, Cluster, Shared, State, Witness};
 use crate::etcd::Etcd;
 use crate::net::{Network, Node, Tls};
-use crate::pd::{PdApi, PdState, SafePoints};
+use crate::pd::{PdState, SafePoints};
 use crate::tikv::{Latency, Timer};
 use crate::topology::{Role, Topology, encode, even_splits};
 

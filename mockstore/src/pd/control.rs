@@ -2,22 +2,12 @@
 
 use std::time::Duration;
 
-use gcutil::Timestamp;
+use gcutil::{Hold, PdApi, Timestamp};
 
 use super::safe_points::{Entry, FOREVER, GC_WORKER};
 use crate::cluster::{Cluster, State};
 use crate::net::Node;
 use crate::topology::encode;
-
-/// The generation of PD's safe point API.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum PdApi {
-    /// Service safe points, as in every 8.5 release.
-    Legacy,
-    /// A txn safe point and GC barriers, with the legacy calls emulated.
-    New,
-}
 
 /// A way in which PD's view of a region is wrong, as it can be after PD restarts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,18 +19,6 @@ pub enum Misreport {
     Leaderless,
     /// The region has no peers.
     Peerless,
-}
-
-/// A live service safe point or GC barrier.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Hold {
-    /// The holder's name.
-    pub id: String,
-    /// The timestamp that safe points must not pass.
-    pub ts: Timestamp,
-    /// The time left, unless it never expires.
-    pub ttl: Option<Duration>,
 }
 
 impl Cluster {
@@ -71,7 +49,7 @@ impl Cluster {
         let hold = |(id, &entry): (&String, &Entry)| {
             let left = Duration::from_secs(u64::try_from(points.ttl(entry)).ok()?);
             let ttl = (entry.expires_at != FOREVER).then_some(left);
-            (id != GC_WORKER).then(|| Hold { id: id.clone(), ts: Timestamp::new(entry.ts), ttl })
+            (id != GC_WORKER).then(|| Hold::new(id, Timestamp::new(entry.ts), ttl))
         };
         points.entries.iter().chain(&points.global_barriers).filter_map(hold).collect()
     }

@@ -1,11 +1,12 @@
 //! The calls of the new safe point API. Only the state that all keyspaces share is modelled.
 
+use gcutil::PdApi;
 use locktide_proto::pdpb::{self, KeyspaceScope};
 use parking_lot::MutexGuard;
 use tonic::Status;
 
 use super::safe_points::{Entry, FOREVER, GC_WORKER};
-use super::{Member, PdApi, SafePoints};
+use super::{Member, SafePoints};
 use crate::cluster::State;
 
 const NULL_KEYSPACE: u32 = u32::MAX;

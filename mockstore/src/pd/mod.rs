@@ -17,7 +17,7 @@ use locktide_proto::{keyspacepb, pdpb};
 use parking_lot::MutexGuard;
 use tonic::Status;
 
-pub use control::{Hold, Misreport, PdApi};
+pub use control::Misreport;
 pub(crate) use safe_points::SafePoints;
 
 use crate::cluster::{Cluster, State};

@@ -7,7 +7,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::PdApi;
+use gcutil::PdApi;
+
 use crate::cluster::Clock;
 use crate::etcd::Etcd;
 
@@ -75,7 +76,7 @@ impl SafePoints {
         }
         match self.api {
             PdApi::Legacy => self.set_legacy_service(id, ts, ttl),
-            PdApi::New => self.set_emulated_service(id, ts, ttl),
+            _ => self.set_emulated_service(id, ts, ttl),
         }
     }
 

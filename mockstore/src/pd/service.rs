@@ -1,13 +1,13 @@
 //! The `pdpb.PD` service.
 
 use futures::{FutureExt, StreamExt};
+use gcutil::PdApi;
 use locktide_proto::metapb;
 use locktide_proto::pdpb::pd_server::Pd;
 use locktide_proto::pdpb::*;
 use tonic::codegen::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
 
-use super::PdApi;
 use super::routing::Lookup;
 use crate::cluster::Clock;
 use crate::faults::Rpc;

@@ -54,7 +54,7 @@ async fn the_timer_flushes_every_145_seconds_and_sets_a_hold() {
         assert_eq!(since_start, Duration::from_secs(145) * flushes);
     }
     let hold = cluster.holds().into_iter().find(|hold| hold.id == "backup-stream-pitr-1");
-    assert_eq!(hold.unwrap().ts, start_ts.prev());
+    assert_eq!(hold.unwrap().at, start_ts.prev());
 }
 
 #[tokio::test(start_paused = true)]

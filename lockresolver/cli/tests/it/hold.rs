@@ -76,17 +76,17 @@ async fn adding_takes_a_tso_an_age_or_a_date_and_says_what_it_replaces() {
         let added = hold(&format!("add dump --at {at} --ttl 2d --json"), &cluster).await.exits(0);
         assert_eq!(added.json()["at"], at.to_string());
         assert_eq!(added.json()["replaced"], Value::Null);
-        assert_eq!(cluster.holds()[0].ts, at);
-        assert!(cluster.holds()[0].ttl.unwrap() > 47 * HOUR);
+        assert_eq!(cluster.holds()[0].at, at);
+        assert!(cluster.holds()[0].expires_in.unwrap() > 47 * HOUR);
 
         let warning = format!("(TSO {at}), which GC may pass");
         let moved = hold("add dump --at 3h --ttl 1h30m --replace", &cluster).await;
         moved.exits(0).prints(&["3h old", &warning]);
-        assert!(cluster.holds()[0].ts >= at.saturating_add(2 * HOUR));
+        assert!(cluster.holds()[0].at >= at.saturating_add(2 * HOUR));
     }
     let cluster = serve(Cluster::builder()).await;
     hold("add old --at 2020-03-01T09:12:04Z --ttl 1h", &cluster).await.exits(0);
-    assert_eq!(cluster.holds()[0].ts.physical_ms(), 1_583_053_924_000);
+    assert_eq!(cluster.holds()[0].at.physical_ms(), 1_583_053_924_000);
 }
 
 #[tokio::test]
@@ -94,13 +94,13 @@ async fn adding_a_hold_again_extends_it_and_never_weakens_it_unasked() {
     for cluster in both_generations().await {
         hold("add upgrade --ttl 30d", &cluster).await.exits(0);
         hold("add upgrade --ttl 30d", &cluster).await.exits(0);
-        let at = cluster.holds()[0].ts;
+        let at = cluster.holds()[0].at;
         cluster.advance_clock(20 * 24 * HOUR);
         hold("add upgrade --ttl 30d", &cluster).await.exits(0).prints(&["Renewed", "20d old"]);
         hold("add upgrade --ttl 30d --at now", &cluster).await.exits(3).logs(&["move it later"]);
         hold("add upgrade --ttl 1h", &cluster).await.exits(3).logs(&["sooner", "--replace"]);
-        assert_eq!(cluster.holds()[0].ts, at);
-        assert!(cluster.holds()[0].ttl.unwrap() > 29 * 24 * HOUR);
+        assert_eq!(cluster.holds()[0].at, at);
+        assert!(cluster.holds()[0].expires_in.unwrap() > 29 * 24 * HOUR);
     }
 }
 

@@ -65,7 +65,7 @@ async fn a_hold_that_someone_else_has_is_not_taken_over() {
     cluster.set_hold("dump", at, HOUR);
     let run = under_a_hold("--id dump", "echo ran", &cluster).run().await.exits(3);
     assert_eq!(run.logs(&["exists already"]).stdout, "");
-    assert_eq!(cluster.holds()[0].ts, at);
+    assert_eq!(cluster.holds()[0].at, at);
 }
 
 #[tokio::test]

@@ -31,7 +31,7 @@ async fn checkpoint_reaches(cluster: &Cluster, target: Timestamp) {
 }
 
 fn advancers_hold(cluster: &Cluster) -> Option<Timestamp> {
-    cluster.holds().iter().find(|hold| hold.id == "log-backup-coordinator").map(|hold| hold.ts)
+    cluster.holds().iter().find(|hold| hold.id == "log-backup-coordinator").map(|hold| hold.at)
 }
 
 #[tokio::test]

@@ -16,7 +16,7 @@ async fn a_hold_is_set_moved_and_removed() {
     for api in BOTH_APIS {
         let (cluster, client) = on(api).await;
         let held =
-            || cluster.holds().into_iter().map(|hold| (hold.id, hold.ts)).collect::<Vec<_>>();
+            || cluster.holds().into_iter().map(|hold| (hold.id, hold.at)).collect::<Vec<_>>();
         for at in [cluster.now(), cluster.now()] {
             client.hold("dump", at, HOUR).await.unwrap();
             assert_eq!(held(), [("dump".to_owned(), at)]);
@@ -88,7 +88,7 @@ async fn names_times_and_ttls_that_pd_would_misread_are_refused() {
     client.hold("brief", at, Duration::from_millis(1)).await.unwrap();
     client.hold("endless", at, Duration::MAX).await.unwrap();
     assert_eq!(
-        cluster.holds().iter().map(|hold| hold.ttl.is_some()).collect::<Vec<_>>(),
+        cluster.holds().iter().map(|hold| hold.expires_in.is_some()).collect::<Vec<_>>(),
         [true, false]
     );
 }

@@ -117,7 +117,7 @@ fn check_rise(
     if retention.is_none_or(|retention| after > cluster.now().saturating_sub(retention)) {
         return fault(format!("within the retention of {retention:?}"));
     }
-    if let Some(hold) = cluster.holds().into_iter().find(|hold| hold.ts < after) {
+    if let Some(hold) = cluster.holds().into_iter().find(|hold| hold.at < after) {
         return fault(format!("past {hold:?}"));
     }
     // Until an advancer has moved a task, only the short hold of `br log start` protects it.

@@ -93,7 +93,7 @@ impl Site {
     fn stall_for(&self, time: Duration) {
         let held = self.cluster.holds().into_iter().find(|hold| hold.id == COORDINATOR).unwrap();
         self.cluster.advance_clock(time);
-        assert!(self.cluster.set_hold(COORDINATOR, held.ts, DAY));
+        assert!(self.cluster.set_hold(COORDINATOR, held.at, DAY));
         self.cluster.flush_all();
     }
 
