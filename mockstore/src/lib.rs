@@ -52,6 +52,6 @@ pub use etcd::{BackupTask, Change, Etcd};
 pub use faults::{Effect, Fault, Injected, RegionError, Rpc};
 pub use net::{Host, Node, Tls};
 pub use pd::Misreport;
-pub use plant::{Debris, Fate, Refused, Txn};
+pub use plant::{Debris, Fate, HeldLock, Refused, Txn};
 pub use tikv::{Latency, Scan, ScannedLock};
 pub use topology::{RegionView, region_key};

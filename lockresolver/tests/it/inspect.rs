@@ -24,7 +24,7 @@ async fn the_forecast_for_every_kind_of_debris_is_what_force_then_does() {
 
         let [seen] = &census.transactions[..] else { panic!("{debris:?}: {census:?}") };
         assert_eq!((seen.start_ts, &seen.primary), (txn.start_ts(), txn.primary()), "{debris:?}");
-        assert_eq!((seen.locks, &seen.first_key), (before.len() as u64, &before[0].0));
+        assert_eq!((seen.locks, &seen.first_key), (before.len() as u64, &before[0].key));
         assert_eq!(seen.region.0, stack.cluster.region(&seen.first_key).id);
         assert_eq!(stack.cluster.locks(), before);
         let writes = [Rpc::CheckTxnStatus, Rpc::CheckSecondaryLocks, Rpc::ResolveLock];

@@ -99,7 +99,7 @@ async fn the_live_holder_of_a_shared_lock_is_spared() {
     assert!(stack.try_end(Ending::Expired).await.is_complete());
     assert_eq!(dead.fate(), Fate::RolledBack);
     assert_eq!(
-        stack.cluster.locks(),
+        Vec::from_iter(stack.cluster.locks().into_iter().map(|lock| (lock.key, lock.start_ts))),
         [("b".into(), live.start_ts()), ("s".into(), live.start_ts())]
     );
 }

@@ -16,6 +16,16 @@ pub use txn::{Fate, Txn};
 
 use crate::Cluster;
 
+/// One transaction's lock on one key, as [`Cluster::locks`] lists it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HeldLock {
+    /// The locked key.
+    pub key: Key,
+    /// When the transaction started.
+    pub start_ts: Timestamp,
+}
+
 impl Cluster {
     /// Starts a transaction that will write `keys`, the first as its primary. Nothing is locked yet.
     ///
@@ -47,10 +57,13 @@ impl Cluster {
         self.state().mvcc.committed_value(key.as_ref(), ts.get())
     }
 
-    /// The key and start timestamp of every lock, in key order.
-    pub fn locks(&self) -> Vec<(Key, Timestamp)> {
-        let state = self.state();
-        state.mvcc.locks().map(|(key, ts)| (key.clone().into(), Timestamp::new(ts))).collect()
+    /// Every lock, in key order. Each holder of a shared one is listed.
+    pub fn locks(&self) -> Vec<HeldLock> {
+        let held = |(key, start_ts): (&Bytes, u64)| HeldLock {
+            key: key.clone().into(),
+            start_ts: Timestamp::new(start_ts),
+        };
+        self.state().mvcc.locks().map(held).collect()
     }
 
     /// How many locks there are, counting each holder of a shared one.

@@ -21,12 +21,14 @@ use crate::topology::encode;
 pub enum Refused {
     /// Another transaction holds a key.
     #[error("{key} is locked")]
+    #[non_exhaustive]
     Locked {
         /// The key.
         key: Key,
     },
     /// A key was written, or this transaction rolled back on it, since it started.
     #[error("{key} has a newer record")]
+    #[non_exhaustive]
     Conflict {
         /// The key.
         key: Key,

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use gcutil::Key;
 use locktide_proto::kvrpcpb::CheckTxnStatusRequest;
 use mockstore::{Cluster, Debris, Fate, Refused, Txn};
 
@@ -15,7 +14,7 @@ fn cluster() -> Cluster {
 }
 
 fn locked_keys(cluster: &Cluster) -> String {
-    let keys = cluster.locks().into_iter().flat_map(|(key, _)| key.into_bytes());
+    let keys = cluster.locks().into_iter().flat_map(|lock| lock.key.into_bytes());
     keys.map(char::from).collect()
 }
 
@@ -69,10 +68,11 @@ async fn a_refused_step_says_why() {
     let cluster = cluster();
     let mut late = cluster.begin(["a"]);
     cluster.put("a", "newer");
-    assert_eq!(late.prewrite_all(), Err(Refused::Conflict { key: Key::from("a") }));
+    assert!(matches!(late.prewrite_all(), Err(Refused::Conflict { key, .. }) if key == "a".into()));
 
     let mut holder = cluster.plant(Debris::Prewritten, ["b"]);
-    assert_eq!(cluster.begin(["b"]).lock(["b"]), Err(Refused::Locked { key: Key::from("b") }));
+    let blocked = cluster.begin(["b"]).lock(["b"]);
+    assert!(matches!(blocked, Err(Refused::Locked { key, .. }) if key == "b".into()));
 
     holder.rollback(["b"]).unwrap();
     assert_eq!(holder.heartbeat(Duration::from_secs(1)), Err(Refused::LockGone));

@@ -69,7 +69,7 @@ impl Ledger {
         let present = cluster.locks();
         for entry in &mut self.entries {
             for (key, claim) in std::mem::take(&mut entry.locks) {
-                if present.iter().any(|lock| lock.1 == entry.start_ts && lock.0 == key) {
+                if present.iter().any(|lock| lock.start_ts == entry.start_ts && lock.key == key) {
                     entry.locks.insert(key, claim);
                 } else {
                     entry.account_for(cluster, &key, claim, actor)?;

@@ -44,7 +44,7 @@ pub(super) async fn recover(world: &Mutex<World>) -> Result<(), String> {
 
     let World { cluster, ledger, .. } = &*world.lock();
     match cluster.locks().first() {
-        Some((key, start_ts)) => Err(format!("{start_ts}'s lock on {key} outlasted GC")),
+        Some(lock) => Err(format!("{}'s lock on {} outlasted GC", lock.start_ts, lock.key)),
         None => ledger.check_reads(cluster),
     }
 }

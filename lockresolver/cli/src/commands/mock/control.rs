@@ -132,7 +132,7 @@ impl Command {
             }
             Self::Locks => {
                 let locks = cluster.locks();
-                let oldest = locks.iter().map(|&(_, start_ts)| start_ts).min();
+                let oldest = locks.iter().map(|lock| lock.start_ts).min();
                 json!({"locks": locks.len(), "oldest_start_ts": oldest.map(Tso)})
             }
             Self::Plant { shape, transactions, locks_each } => {

@@ -147,7 +147,7 @@ mod tests {
             workload.plant(&cluster, shape, 8, 5).unwrap();
             workload.plant(&cluster, shape, 4, 5).unwrap();
 
-            let mut regions: Vec<_> = cluster.locks().into_iter().map(|(key, _)| key).collect();
+            let mut regions: Vec<_> = cluster.locks().into_iter().map(|lock| lock.key).collect();
             assert_eq!(regions.len(), 60);
             regions.dedup_by_key(|key| key.as_bytes()[..9].to_vec());
             assert_eq!(regions.len(), 4);
