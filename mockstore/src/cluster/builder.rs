@@ -36,6 +36,7 @@ pub struct Builder {
     flush_interval: Duration,
     latency: Latency,
     start_time: Option<SystemTime>,
+    tls: Option<Tls>,
 }
 
 impl Default for Builder {
@@ -50,6 +51,7 @@ impl Default for Builder {
             flush_interval: DEFAULT_FLUSH_INTERVAL,
             latency: Latency::default(),
             start_time: None,
+            tls: None,
         }
     }
 }
@@ -101,6 +103,11 @@ impl Builder {
         Self { start_time: Some(start_time), ..self }
     }
 
+    /// Makes every node demand mutual TLS over TCP. Calls in process need no certificate.
+    pub fn tls(self, tls: Tls) -> Self {
+        Self { tls: Some(tls), ..self }
+    }
+
     /// Starts a cluster that is reached through [`Cluster::connector`].
     ///
     /// # Panics
@@ -114,9 +121,10 @@ impl Builder {
     /// picks a free one, and every other node on a free port of the same interface.
     ///
     /// Sockets do not mix with paused time.
-    pub async fn serve(mut self, address: SocketAddr, tls: Option<Tls>) -> io::Result<Cluster> {
+    pub async fn serve(mut self, address: SocketAddr) -> io::Result<Cluster> {
         self.start_time.get_or_insert_with(SystemTime::now);
         let real_timer = (self.latency != Latency::default()).then(Timer::start).transpose()?;
+        let tls = self.tls.take();
         self.start(Network::tcp(address, tls)?, real_timer)
     }
 

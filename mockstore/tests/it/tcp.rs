@@ -15,8 +15,8 @@ use crate::wire::*;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
-async fn serve(address: &str, tls: Option<Tls>) -> std::io::Result<Cluster> {
-    Cluster::builder().serve(address.parse().unwrap(), tls).await
+async fn serve(address: &str) -> std::io::Result<Cluster> {
+    Cluster::builder().serve(address.parse().unwrap()).await
 }
 
 fn dial(address: &str) -> Channel {
@@ -25,7 +25,7 @@ fn dial(address: &str) -> Channel {
 
 #[tokio::test]
 async fn pd_leads_a_client_to_a_store_that_can_stop_and_move() {
-    let cluster = serve("127.0.0.1:0", None).await.unwrap();
+    let cluster = serve("127.0.0.1:0").await.unwrap();
     let request = scan_request(&context(&cluster, "a").await);
     let find_store = async || {
         let query = pdpb::GetStoreRequest { header: header(&cluster), store_id: 1 };
@@ -48,7 +48,7 @@ async fn pd_leads_a_client_to_a_store_that_can_stop_and_move() {
 
 #[tokio::test]
 async fn a_dropped_cluster_closes_its_connections() {
-    let cluster = serve("127.0.0.1:0", None).await.unwrap();
+    let cluster = serve("127.0.0.1:0").await.unwrap();
     let mut client = PdClient::new(dial(&cluster.pd_addresses()[0]));
     client.get_members(pdpb::GetMembersRequest::default()).await.unwrap();
 
@@ -59,7 +59,7 @@ async fn a_dropped_cluster_closes_its_connections() {
 
 #[tokio::test]
 async fn a_dropped_cluster_breaks_an_open_stream_and_frees_its_port() {
-    let cluster = serve("127.0.0.1:0", None).await.unwrap();
+    let cluster = serve("127.0.0.1:0").await.unwrap();
     let address = cluster.pd_addresses().remove(0);
     let request = pdpb::TsoRequest { header: header(&cluster), count: 1, ..Default::default() };
     let requests = tokio_stream::once(request).chain(tokio_stream::pending());
@@ -79,10 +79,11 @@ async fn a_dropped_cluster_breaks_an_open_stream_and_frees_its_port() {
 
 #[tokio::test]
 async fn a_taken_port_or_a_bad_certificate_is_an_error() {
-    let cluster = serve("127.0.0.1:0", None).await.unwrap();
+    let cluster = serve("127.0.0.1:0").await.unwrap();
 
-    let taken = serve(&cluster.pd_addresses()[0], None).await;
+    let taken = serve(&cluster.pd_addresses()[0]).await;
     assert_eq!(taken.unwrap_err().kind(), ErrorKind::AddrInUse);
-    let garbled = serve("127.0.0.1:0", Some(Tls::new("ca", "cert", "key"))).await;
+    let garbled = Cluster::builder().tls(Tls::new("ca", "cert", "key"));
+    let garbled = garbled.serve("127.0.0.1:0".parse().unwrap()).await;
     assert_eq!(garbled.unwrap_err().kind(), ErrorKind::InvalidInput);
 }

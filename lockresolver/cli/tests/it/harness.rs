@@ -41,7 +41,7 @@ pub struct Finished {
 
 /// Serves the cluster that `builder` describes, on free ports.
 pub async fn serve(builder: Builder) -> Cluster {
-    builder.serve(([127, 0, 0, 1], 0).into(), None).await.unwrap()
+    builder.serve(([127, 0, 0, 1], 0).into()).await.unwrap()
 }
 
 /// Prepares `locktide` with `arguments`, split at spaces, and none of the caller's settings.

@@ -18,7 +18,7 @@ fn identity() -> (String, String) {
 async fn the_daemon_names_a_wrong_certificate_and_takes_up_the_right_one_without_a_restart() {
     let (cert, key) = identity();
     let tls = Tls::new(&cert, &cert, &key);
-    let cluster = Cluster::builder().serve(([127, 0, 0, 1], 0).into(), Some(tls)).await.unwrap();
+    let cluster = Cluster::builder().tls(tls).serve(([127, 0, 0, 1], 0).into()).await.unwrap();
     let folder = TempDir::new().unwrap();
     let install = |(cert, key): (String, String)| {
         for (name, pem) in [("key.pem", &key), ("cert.pem", &cert), ("ca.pem", &cert)] {

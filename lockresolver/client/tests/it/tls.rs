@@ -7,7 +7,7 @@ use gcutil::{Clock, Result, SafePoints};
 use locktide_client::{Client, Config, Tls};
 use locktide_proto::etcdserverpb::MemberListRequest;
 use locktide_proto::etcdserverpb::cluster_client::ClusterClient;
-use mockstore::{Cluster, Debris, Node, Rpc};
+use mockstore::{Builder, Cluster, Debris, Node, Rpc};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, date_time_ymd,
 };
@@ -82,7 +82,8 @@ impl Files {
 /// Returns a cluster with one lock, and the address of its PD.
 async fn serve(tls: Option<mockstore::Tls>) -> (Cluster, String) {
     let address = format!("{LOOPBACK}:0").parse().unwrap();
-    let cluster = Cluster::builder().serve(address, tls).await.unwrap();
+    let cluster =
+        tls.into_iter().fold(Cluster::builder(), Builder::tls).serve(address).await.unwrap();
     cluster.plant(Debris::Prewritten, ["a"]);
     let pd = cluster.pd_addresses().remove(0);
     (cluster, pd)

@@ -109,10 +109,7 @@ async fn serve(args: &Args) -> anyhow::Result<Cluster> {
         .pd_api(api)
         .flush_interval(args.flush_interval)
         .latency(Latency::new(args.read_latency, args.write_latency));
-    builder
-        .serve(args.listen, None)
-        .await
-        .with_context(|| format!("cannot listen on {}", args.listen))
+    builder.serve(args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))
 }
 
 impl fmt::Display for Serving {

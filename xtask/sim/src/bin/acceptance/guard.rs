@@ -56,7 +56,7 @@ mod tests {
     /// Why the guard refuses a cluster of four regions after `prepare`, if it does.
     async fn refusal(prepare: impl FnOnce(&Cluster)) -> Option<String> {
         let builder = Cluster::builder().splits(["g", &format!("{PREFIX}/5"), "t"]);
-        let cluster = builder.serve("127.0.0.1:0".parse().unwrap(), None).await.unwrap();
+        let cluster = builder.serve("127.0.0.1:0".parse().unwrap()).await.unwrap();
         prepare(&cluster);
         let wire = Wire::connect(&cluster.pd_addresses()[0]).await.unwrap();
         refuse_other_data(&wire).await.err().map(|error| error.to_string())

@@ -55,7 +55,7 @@ pub fn measure([small, large]: [usize; 2]) -> Result<[Cost; 2]> {
 async fn exercise(mut subject: Subject, regions: usize) -> Result<Cost> {
     let splits = (1..regions).map(|index| format!("k{index:0width$}", width = KEY_BYTES - 1));
     let builder = Cluster::builder().splits(splits).flush_interval(PATIENCE * 10);
-    let cluster = builder.serve((Ipv4Addr::LOCALHOST, 0).into(), None).await?;
+    let cluster = builder.serve((Ipv4Addr::LOCALHOST, 0).into()).await?;
     cluster.etcd().start_backup(TASK, cluster.now(), [("a", "z")]);
     subject.send(&cluster.pd_addresses().join(","))?;
     let is_subscribed = |store| cluster.subscribers(store) > 0;
