@@ -111,7 +111,7 @@ async fn a_table_that_is_sent_again_for_another_subscriber_brings_no_scan() {
 #[tokio::test(start_paused = true)]
 async fn a_region_bound_that_does_not_decode_leaves_no_gap() {
     let rig = Rig::new();
-    rig.split_raw(key(7, "raw"));
+    rig.split_encoded(key(7, "raw"));
     let (rig, _daemon) = rig.with_owner(Config::default()).await;
 
     rig.wait(FLUSH * 2).await;

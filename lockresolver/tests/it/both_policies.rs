@@ -160,7 +160,7 @@ async fn keys_of_any_prefix_and_beside_raw_bounds_are_swept() {
     for ending in ENDINGS {
         let stack = Stack::on(Cluster::builder().splits(["r", "x"])).await;
         for bound in [&b"raw"[..], b"raw\0", b"raw\0\0\0\0\0\xfb", b"\xff\xff"] {
-            assert!(stack.cluster.split_raw(bound));
+            assert!(stack.cluster.split_encoded(bound));
         }
         let keys = [&b"a"[..], b"rat", b"raw", b"raw\0", b"raw1", b"x\0\0\x01k", b"\xff\xff\xff"];
         let txn = stack.cluster.plant(Debris::AsyncPrewritten, keys);

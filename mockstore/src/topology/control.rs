@@ -53,11 +53,12 @@ impl Cluster {
 
     /// Starts a new region at `key`. Returns false if one already starts there.
     pub fn split(&self, key: impl AsRef<[u8]>) -> bool {
-        !key.as_ref().is_empty() && self.split_raw(encode(key))
+        !key.as_ref().is_empty() && self.split_encoded(encode(key))
     }
 
-    /// Splits at `bound` without encoding it, as a split of RawKV data does.
-    pub fn split_raw(&self, bound: impl AsRef<[u8]>) -> bool {
+    /// Splits at `bound`, which is taken as already encoded. It need not decode, as after a split
+    /// of RawKV data.
+    pub fn split_encoded(&self, bound: impl AsRef<[u8]>) -> bool {
         let bound = Bytes::copy_from_slice(bound.as_ref());
         let mut state = self.state();
         let region = state.topology.locate(&bound);

@@ -117,7 +117,7 @@ async fn keys_on_both_sides_of_bounds_that_do_not_decode_are_reached() {
     let cluster = Cluster::builder().build();
     // No transactional key lies between the last two.
     for bound in ["g", "m", "m\0"] {
-        cluster.split_raw(bound);
+        cluster.split_encoded(bound);
     }
     let txn = cluster.plant(Debris::Prewritten, ["f", "g", "l", "m", "n"]);
     let client = connect(&cluster).await;

@@ -87,7 +87,7 @@ impl Upset {
         let next_store = stores[(number + 1) % stores.len()];
         match self {
             Self::Split => return cluster.split(key),
-            Self::SplitRaw => return cluster.split_raw(key),
+            Self::SplitRaw => return cluster.split_encoded(key),
             Self::Merge => return cluster.merge(key),
             Self::MoveLeader => cluster.move_leader(key, store),
             Self::DropLeader => cluster.drop_leader(key),

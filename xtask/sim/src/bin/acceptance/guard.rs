@@ -84,7 +84,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_region_of_raw_keys_is_refused() {
-        let refusal = refusal(|cluster| assert!(cluster.split_raw("raw"))).await;
+        let refusal = refusal(|cluster| assert!(cluster.split_encoded("raw"))).await;
         assert_eq!(refusal.as_deref(), Some("a region bound belongs to RawKV data"));
     }
 }
