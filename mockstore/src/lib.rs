@@ -53,5 +53,5 @@ pub use faults::{Effect, Fault, Injected, RegionError, Rpc};
 pub use net::{Host, Node, Tls};
 pub use pd::Misreport;
 pub use plant::{Debris, Fate, HeldLock, Refused, Txn};
-pub use tikv::{Latency, Scan, ScannedLock};
+pub use tikv::{Latency, LockScan, ScannedLock};
 pub use topology::{RegionView, region_key};

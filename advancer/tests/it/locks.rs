@@ -189,8 +189,8 @@ async fn a_write_in_flight_does_not_hide_an_older_orphan() {
     let bounds = Arc::new(Mutex::new(Vec::new()));
     let seen = bounds.clone();
     rig.on_scan_locks(move |_, scan| {
-        seen.lock().unwrap().push(scan.max_ts);
-        if scan.max_ts >= writer {
+        seen.lock().unwrap().push(scan.max_ts());
+        if scan.max_ts() >= writer {
             scan.answer_locked(key(7, "busy"), writer);
         }
     });

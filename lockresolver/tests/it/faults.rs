@@ -84,8 +84,8 @@ async fn a_locked_answer_hides_no_orphan() {
         // Force waits for the write to finish. Politeness does not need it to.
         let lasts = if matches!(ending, Ending::Forced) { HOUR / 3600 } else { HOUR };
         stack.cluster.on_scan_locks(move |_, scan| {
-            if scan.max_ts >= writer && started.elapsed() < lasts {
-                scan.answer_locked(scan.start.successor(), writer);
+            if scan.max_ts() >= writer && started.elapsed() < lasts {
+                scan.answer_locked(scan.start().successor(), writer);
             }
         });
         stack.end(ending).await;

@@ -7,30 +7,23 @@ use tonic::Status;
 use super::{Applied, Store};
 use crate::Cluster;
 
-pub(crate) type ScanHook = dyn FnMut(&Cluster, &mut Scan) + Send;
+pub(crate) type ScanHook = dyn FnMut(&Cluster, &mut LockScan) + Send;
 
 /// A lock scan that a store has run and not yet answered.
 #[derive(Debug)]
-#[non_exhaustive]
-pub struct Scan {
-    /// The store that was asked.
-    pub store: u64,
-    /// The region that was asked.
-    pub region: u64,
-    /// The first raw key that was asked for.
-    pub start: Key,
-    /// The end that was asked for, if any.
-    pub end: Option<Key>,
-    /// The latest start timestamp that was asked for, inclusive.
-    pub max_ts: Timestamp,
-    /// The most locks that were asked for; 0 means all.
-    pub limit: u32,
+pub struct LockScan {
+    store: u64,
+    region: u64,
+    start: Key,
+    end: Option<Key>,
+    max_ts: Timestamp,
+    limit: u32,
     /// The answer, which the hook may change.
     pub locks: Vec<ScannedLock>,
     error: Option<KeyError>,
 }
 
-/// One entry in the answer to a [`Scan`]. The holders of a shared lock are one entry.
+/// One entry in the answer to a [`LockScan`]. The holders of a shared lock are one entry.
 #[derive(Clone, Debug)]
 pub struct ScannedLock(LockInfo);
 
@@ -42,12 +35,42 @@ impl Cluster {
     ///
     /// Use the `&Cluster` that it is given. A captured clone keeps the cluster from ever
     /// [shutting down](Cluster#shutdown), and so from reporting its crashes.
-    pub fn on_scan_locks(&self, hook: impl FnMut(&Cluster, &mut Scan) + Send + 'static) {
+    pub fn on_scan_locks(&self, hook: impl FnMut(&Cluster, &mut LockScan) + Send + 'static) {
         self.shared.scan_hook.set(Box::new(hook));
     }
 }
 
-impl Scan {
+impl LockScan {
+    /// The store that was asked.
+    pub fn store(&self) -> u64 {
+        self.store
+    }
+
+    /// The region that was asked.
+    pub fn region(&self) -> u64 {
+        self.region
+    }
+
+    /// The first raw key that was asked for.
+    pub fn start(&self) -> &Key {
+        &self.start
+    }
+
+    /// The end that was asked for, if any.
+    pub fn end(&self) -> Option<&Key> {
+        self.end.as_ref()
+    }
+
+    /// The latest start timestamp that was asked for, inclusive.
+    pub fn max_ts(&self) -> Timestamp {
+        self.max_ts
+    }
+
+    /// The most locks that were asked for; 0 means all.
+    pub fn limit(&self) -> u32 {
+        self.limit
+    }
+
     /// Answers "locked" and lists nothing, as TiKV does while a write to `key` is in flight.
     pub fn answer_locked(&mut self, key: impl AsRef<[u8]>, start_ts: Timestamp) {
         let key = Key::from(key.as_ref()).into_bytes();
@@ -103,7 +126,7 @@ impl Store {
         let mut applied = self.apply(request.clone())?;
         let reply = &mut applied.reply;
         if reply.region_error.is_none() {
-            let mut scan = Scan {
+            let mut scan = LockScan {
                 store: self.id,
                 region: request.context.map_or(0, |context| context.region_id),
                 start: request.start_key.into(),

@@ -21,7 +21,7 @@ use locktide_proto::errorpb;
 use tonic::Status;
 
 pub(crate) use hook::ScanHook;
-pub use hook::{Scan, ScannedLock};
+pub use hook::{LockScan, ScannedLock};
 pub use latency::Latency;
 pub(crate) use latency::Queue;
 pub(crate) use lock_wait::WaitGraph;

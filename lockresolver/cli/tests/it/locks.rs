@@ -41,7 +41,7 @@ fn column(listing: &Value, field: &str) -> Value {
 fn break_middle_region(cluster: &Cluster) {
     let broken = cluster.region("h").id;
     cluster.on_scan_locks(move |_, scan| {
-        if scan.region == broken {
+        if scan.region() == broken {
             scan.answer_abort("corrupt near \"secret\" \x1b[2J");
         }
     });
@@ -282,7 +282,7 @@ async fn a_write_in_flight_is_never_read_as_no_locks() {
     orphan(&cluster, Debris::Prewritten, ["a"], 60);
     let writer = cluster.now().saturating_sub(MINUTE);
     cluster.on_scan_locks(move |_, scan| {
-        if scan.max_ts >= writer {
+        if scan.max_ts() >= writer {
             scan.answer_locked("b", writer);
         }
     });

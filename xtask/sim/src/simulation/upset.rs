@@ -1,7 +1,7 @@
 //! What can happen to the cluster itself.
 
 use gcutil::Timestamp;
-use mockstore::{BackupFault, Cluster, Misreport, Node, Scan};
+use mockstore::{BackupFault, Cluster, LockScan, Misreport, Node};
 
 use super::choice::listed;
 use super::scenario::key;
@@ -64,7 +64,7 @@ impl Upset {
     }
 
     /// Returns whether it did anything. Only a scan that has found a lock is worth it.
-    pub(super) fn strike_scan(self, cluster: &Cluster, scan: &mut Scan) -> bool {
+    pub(super) fn strike_scan(self, cluster: &Cluster, scan: &mut LockScan) -> bool {
         let Some(last) = scan.locks.last() else { return false };
         let (key, start_ts) = (last.key(), last.start_ts());
         match self {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use gcutil::ErrorKind;
-use mockstore::{Cluster, Effect, Fault, Injected, Latency, Node, Rpc, Scan};
+use mockstore::{Cluster, Effect, Fault, Injected, Latency, LockScan, Node, Rpc};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -162,7 +162,7 @@ impl World {
         }
     }
 
-    fn on_scan(&mut self, scan: &mut Scan) {
+    fn on_scan(&mut self, scan: &mut LockScan) {
         self.spring(Rpc::ScanLock);
         if let Some(upset) = self.scan_upsets.pop_if(|upset| upset.strike_scan(&self.cluster, scan))
         {

@@ -70,8 +70,8 @@ pub async fn run(regions: usize, policy: Policy, health: Health) -> Result<Outco
         let scanned = scanned.clone();
         // GC scans below its retention, so any later bound is the advancer's.
         cluster.on_scan_locks(move |cluster, scan| {
-            if cluster.now().duration_since(scan.max_ts) < RETENTION {
-                *scanned.lock().entry(scan.region).or_default() += 1;
+            if cluster.now().duration_since(scan.max_ts()) < RETENTION {
+                *scanned.lock().entry(scan.region()).or_default() += 1;
             }
         });
     }
