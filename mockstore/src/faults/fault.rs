@@ -23,10 +23,8 @@ pub enum Effect {
     DelayReply(Duration),
     /// The request is neither applied nor answered.
     Hang,
-    /// A request to a region gets `ServerIsBusy`. Any other, if the fault names it, gets
-    /// `ResourceExhausted`.
-    Busy,
-    /// A request to a region gets this error. Others are not affected.
+    /// A request to a region gets this error. Others are not affected, except as
+    /// [`RegionError::ServerIsBusy`] says.
     Refuse(RegionError),
     /// The caller gets `Unimplemented`, as from an older server.
     Unimplemented,
@@ -38,7 +36,8 @@ pub enum Effect {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum RegionError {
-    /// The store's queues are full.
+    /// The server's queues are full. A request that is not to a region gets `ResourceExhausted`,
+    /// if the fault names it with [`Fault::on`].
     ServerIsBusy,
     /// Leadership was lost during the command.
     StaleCommand,
@@ -106,8 +105,8 @@ impl Fault {
     /// Shows the fault a request, and returns the effect if it is hit.
     pub(super) fn strike(&mut self, node: Node, rpc: Rpc) -> Option<Effect> {
         let applies = match self.effect {
+            Effect::Refuse(RegionError::ServerIsBusy) => rpc.is_regional() || self.rpc.is_some(),
             Effect::Refuse(_) => rpc.is_regional(),
-            Effect::Busy => rpc.is_regional() || self.rpc.is_some(),
             _ => true,
         };
         let picked = self.rpc.is_none_or(|r| r == rpc) && self.node.is_none_or(|n| n == node);

@@ -141,7 +141,6 @@ impl Cluster {
                 outcome
             }
             Some(Effect::Hang) => std::future::pending().await,
-            Some(Effect::Busy) => return Err(Refusal::Region(RegionError::ServerIsBusy)),
             Some(Effect::Refuse(error)) => return Err(Refusal::Region(error)),
             Some(Effect::Unimplemented) => {
                 Err(Status::unimplemented(format!("unknown method {rpc}")))

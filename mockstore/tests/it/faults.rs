@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use locktide_proto::kvrpcpb;
 use locktide_proto::tikvpb::tikv_client::TikvClient;
-use mockstore::{BackupFault, Cluster, Effect, Fault, Node, Rpc};
+use mockstore::{BackupFault, Cluster, Effect, Fault, Node, RegionError, Rpc};
 use tokio::time::{sleep, timeout};
 use tonic::Code;
 
@@ -43,7 +43,8 @@ async fn a_delayed_request_lands_after_its_caller_has_given_up() {
 async fn a_fault_hits_only_the_requests_that_it_picks() {
     let cluster = Cluster::builder().splits(["m"]).build();
     let (first, second) = (context(&cluster, "a").await, context(&cluster, "z").await);
-    let fault = cluster.inject(Fault::new(Effect::Busy).at(Node::Store(1)).after(1).times(2));
+    let effect = Effect::Refuse(RegionError::ServerIsBusy);
+    let fault = cluster.inject(Fault::new(effect).at(Node::Store(1)).after(1).times(2));
 
     let mut busy = Vec::new();
     for context in [&second, &first, &first, &second, &first, &first] {

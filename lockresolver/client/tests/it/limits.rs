@@ -10,6 +10,8 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::support::*;
 
+const BUSY: Effect = Effect::Refuse(RegionError::ServerIsBusy);
+
 /// Records when each lock scan arrives.
 fn record_scans(cluster: &Cluster) -> Arc<Mutex<Vec<Instant>>> {
     let arrivals = Arc::new(Mutex::new(Vec::new()));
@@ -68,7 +70,7 @@ async fn scans_that_wait_for_the_rate_cap_do_not_hold_up_other_calls() {
 #[tokio::test(start_paused = true)]
 async fn a_busy_store_is_left_alone_for_a_while_and_the_others_are_not() {
     let (cluster, client) = three_regions().await;
-    cluster.inject(Fault::new(Effect::Busy).at(Node::Store(1)).on(Rpc::ScanLock).times(1));
+    cluster.inject(Fault::new(BUSY).at(Node::Store(1)).on(Rpc::ScanLock).times(1));
     let started = Instant::now();
     let finish = async |delay: u64, key| {
         sleep(Duration::from_millis(delay)).await;
@@ -84,7 +86,7 @@ async fn a_busy_store_is_left_alone_for_a_while_and_the_others_are_not() {
 #[tokio::test(start_paused = true)]
 async fn a_store_that_is_busy_for_minutes_is_waited_for_and_not_hammered() {
     let (cluster, client) = three_regions().await;
-    let busy = inject(&cluster, Effect::Busy, Rpc::ScanLock, u64::MAX);
+    let busy = inject(&cluster, BUSY, Rpc::ScanLock, u64::MAX);
     let recover = async {
         sleep(300 * SECOND).await;
         busy.clear();

@@ -195,7 +195,7 @@ impl Listed for Effect {
         Self::DelayReply(Duration::from_secs(2)),
         Self::DelayReply(Duration::from_secs(25)),
         Self::Hang,
-        Self::Busy,
+        Self::Refuse(RegionError::ServerIsBusy),
         Self::Fail,
         // One region error for each way in which the client reacts.
         Self::Refuse(RegionError::StaleCommand),
