@@ -15,6 +15,9 @@ const START_HOLD: &str = "br-0b5e7a52-3c1d-4f6e-9a87-d24c6f1e8b30";
 
 impl Cluster {
     /// Starts a backup of the raw `ranges` as of now, as `br log start` does, and returns that time.
+    ///
+    /// As in TiKV, an empty end is the smallest key and not "no end", so such a range holds no
+    /// key. `[("", "~")]` covers every key that begins with a letter or a digit.
     pub fn br_log_start<K: AsRef<[u8]>>(
         &self,
         task: &str,

@@ -48,7 +48,12 @@ impl Etcd {
         })
     }
 
-    /// Writes a task and its raw `ranges` in one revision, as `br log start` does.
+    /// Writes a task and its raw `ranges` in one revision.
+    ///
+    /// This writes only keys, and takes no hold. [`Cluster::br_log_start`] does both, and says
+    /// why a range needs an end.
+    ///
+    /// [`Cluster::br_log_start`]: crate::Cluster::br_log_start
     pub fn start_backup<K: AsRef<[u8]>>(
         &self,
         name: &str,
@@ -73,11 +78,14 @@ impl Etcd {
     }
 
     /// Writes the empty pause key that every version of `br log pause` understands.
+    ///
+    /// It takes no hold, unlike [`Cluster::br_log_pause`](crate::Cluster::br_log_pause).
     pub fn pause_backup(&self, name: &str) {
         self.put(key("pause", name), []);
     }
 
-    /// Records a fatal error of `store` and pauses the task, as TiKV does.
+    /// Records a fatal error of `store` and pauses the task, with the keys that TiKV writes.
+    /// It takes no hold.
     pub fn fail_backup(&self, name: &str, store_id: u64, message: &str) {
         let error = StreamBackupError {
             error_code: "KV:LogBackup:Io".to_owned(),
@@ -89,13 +97,17 @@ impl Etcd {
         self.pause_backup(name);
     }
 
-    /// Deletes the pause key and the last errors, as `br log resume` does.
+    /// Deletes the pause key and the last errors.
+    ///
+    /// It changes no hold, unlike [`Cluster::br_log_resume`](crate::Cluster::br_log_resume).
     pub fn resume_backup(&self, name: &str) {
         self.delete(key("pause", name));
         self.delete_prefix(format!("{ROOT}/last-error/{name}/"));
     }
 
-    /// Deletes every key of the task in one revision, as `br log stop` does.
+    /// Deletes every key of the task in one revision.
+    ///
+    /// It removes no hold, unlike [`Cluster::br_log_stop`](crate::Cluster::br_log_stop).
     pub fn stop_backup(&self, name: &str) {
         self.access(|state| {
             for kind in ["info", "pause"] {

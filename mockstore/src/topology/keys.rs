@@ -3,8 +3,10 @@
 use bytes::Bytes;
 use gcutil::Key;
 
-/// The first raw key of region `index` in a cluster built with [`regions`](crate::Builder::regions):
+/// A raw key in region `index` of a cluster built with [`regions`](crate::Builder::regions):
 /// `k00000000`, `k00000001` and so on. Every key that extends it lies in the same region.
+///
+/// It is the region's first key, except in region 0, which starts at the empty key.
 pub fn region_key(index: usize) -> Key {
     Key::from(format!("k{index:08}").into_bytes())
 }
