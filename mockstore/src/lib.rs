@@ -8,26 +8,54 @@
 //! client -> Connector or TCP -> node switch -> faults, counters -> PD | etcd | TiKV -> MVCC
 //! ```
 //!
+//! A test plants what a crashed client left behind, lets the code under test at it, and asks what
+//! became of the transaction:
+//!
+//! ```
+//! use locktide_proto::{kvrpcpb::ResolveLockRequest, tikvpb::tikv_client::TikvClient};
+//! use mockstore::{Cluster, Debris, Fate, Node};
+//!
+//! # use locktide_proto::{kvrpcpb::Context, pdpb};
+//! # async fn ask_pd_for_region(cluster: &Cluster) -> Result<Context, mockstore::BoxError> {
+//! #     let channel = cluster.connector().connect(&cluster.address(Node::Pd(0)))?;
+//! #     let header = Some(pdpb::RequestHeader { cluster_id: cluster.id(), ..Default::default() });
+//! #     let request = pdpb::GetRegionRequest { header, ..Default::default() };
+//! #     let found = pdpb::pd_client::PdClient::new(channel).get_region(request).await?.into_inner();
+//! #     let region = found.region.unwrap();
+//! #     let (region_id, region_epoch) = (region.id, region.region_epoch);
+//! #     Ok(Context { region_id, region_epoch, peer: found.leader, ..Default::default() })
+//! # }
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), mockstore::BoxError> {
+//! let cluster = Cluster::builder().build();
+//! let txn = cluster.plant(Debris::PrimaryCommitted, ["a", "x"]);
+//! assert_eq!(txn.fate(), Fate::Locked);
+//!
+//! // The code under test: a resolver that wrongly rolls back what is left.
+//! let context = Some(ask_pd_for_region(&cluster).await?);
+//! let start_version = txn.start_ts().get();
+//! let mut store = TikvClient::new(cluster.connector().connect(&cluster.address(Node::Store(1)))?);
+//! store.kv_resolve_lock(ResolveLockRequest { context, start_version, ..Default::default() }).await?;
+//!
+//! assert_eq!(txn.fate(), Fate::Torn); // "a" is committed, and "x" is lost
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Start and connect | [`Builder::build`] and [`Cluster::connector`], or [`Builder::serve`] |
+//! | Plant transactions | [`Cluster::plant`], or [`Cluster::begin`] for one step at a time |
+//! | See the outcome | [`Txn::fate`], [`Cluster::locks`], [`Cluster::read`], [`Cluster::count`] |
+//! | Change regions | [`Cluster::split`], [`Cluster::merge`], [`Cluster::move_leader`] |
+//! | Cause faults | [`Cluster::inject`], [`Cluster::stop`], [`Cluster::host`], [`Cluster::heal`] |
+//! | Act in mid-call | [`Cluster::on_request`], [`Cluster::on_scan_locks`] |
+//! | Move time and GC | [`Cluster::advance_clock`], [`Cluster::gc_safe_point`], [`Cluster::holds`] |
+//! | Run a log backup | [`Cluster::br_log_start`], [`Cluster::flush`], [`Cluster::etcd`] |
+//!
 //! The mock is as unforgiving as TiKV. Its GC drops versions without a look at the locks, so a
 //! missed lock shows as lost data. A request that would crash a real store fails the test that
 //! sent it: the last [`Cluster`] handle panics when it is dropped.
-//!
-//! ```
-//! use mockstore::{Cluster, Effect, Fault, Node, Rpc};
-//!
-//! # tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(async {
-//! let cluster = Cluster::builder().stores(3).splits(["m"]).build();
-//! let (connector, pd) = (cluster.connector(), cluster.pd_addresses()); // for your client
-//!
-//! cluster.stop(Node::Store(2));
-//! cluster.inject(Fault::new(Effect::DropReply).on(Rpc::ResolveLock).times(1));
-//! cluster.on_scan_locks(|cluster, _scan| {
-//!     cluster.merge("a"); // between the client's scan and its resolve
-//! });
-//!
-//! assert_eq!(cluster.count(Rpc::ScanLock), 0);
-//! # });
-//! ```
 
 mod backup;
 mod br;
@@ -55,3 +83,7 @@ pub use pd::Misreport;
 pub use plant::{Debris, Fate, HeldLock, Refused, Txn};
 pub use tikv::{Latency, LockScan, ScannedLock};
 pub use topology::{RegionView, region_key};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
