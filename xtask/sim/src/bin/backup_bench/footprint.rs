@@ -14,7 +14,7 @@ use advancer::{Advancer, Backend, Config};
 use anyhow::{Context, Result};
 use lockresolver::Resolver;
 use locktide_client::Client;
-use mockstore::{Cluster, Rpc};
+use mockstore::{BackupFault, Cluster};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 use serde::{Deserialize, Serialize};
@@ -26,7 +26,6 @@ const TICK: Duration = Duration::from_millis(20);
 const IDLE_FOR: Duration = Duration::from_secs(4);
 /// TiDB's row keys have 19 bytes, and its index keys more.
 const KEY_BYTES: usize = 32;
-const POLL_BATCH: usize = 1024;
 const PATIENCE: Duration = Duration::from_secs(120);
 /// The unit in which the system reports peak memory.
 const RSS_UNIT: u64 = if cfg!(target_os = "macos") { 1 } else { 1024 };
@@ -62,10 +61,7 @@ async fn exercise(mut subject: Subject, regions: usize) -> Result<Cost> {
     until("subscriptions", || cluster.stores().into_iter().all(is_subscribed)).await?;
 
     for _ in 0..2 {
-        let before = Some(cluster.now());
-        cluster.flush_all();
-        let stored = || cluster.etcd().backup_tasks().pop().and_then(|task| task.checkpoint);
-        until("a new checkpoint", || stored() > before).await?;
+        flush_and_wait(&cluster).await?;
     }
 
     let before = subject.usage()?;
@@ -73,12 +69,21 @@ async fn exercise(mut subject: Subject, regions: usize) -> Result<Cost> {
     let after = subject.usage()?;
     let tick = (after.cpu - before.cpu).checked_div(after.ticks - before.ticks);
 
-    // Now that every range is stale, a pass lists them all before the next one begins.
+    // With every range stale and no events, the checkpoint moves only once all have been polled.
+    for store in cluster.stores() {
+        cluster.break_backup(store, BackupFault::DropsEvents);
+    }
     cluster.advance_clock(Config::default().try_advance_threshold);
-    let polls = 2 * regions.div_ceil(POLL_BATCH) as u64;
-    until("polls", || cluster.count(Rpc::GetLastFlushTsOfRegion) >= polls).await?;
+    flush_and_wait(&cluster).await.context("not every region was polled")?;
     let peak_mib = subject.usage()?.peak_bytes.div_ceil(1 << 20);
     Ok(Cost { peak_mib, tick: tick.context("the advancer did not tick")? })
+}
+
+async fn flush_and_wait(cluster: &Cluster) -> Result<()> {
+    let before = Some(cluster.now());
+    cluster.flush_all();
+    let stored = || cluster.etcd().backup_tasks().pop().and_then(|task| task.checkpoint);
+    until("a new checkpoint", || stored() > before).await
 }
 
 async fn until(what: &str, is_done: impl Fn() -> bool) -> Result<()> {
