@@ -6,7 +6,7 @@
 //! | `CheckTxnStatus` | one for each transaction with a prewrite lock |
 //! | `CheckSecondaryLocks` | one for each async commit and region of its secondaries |
 //! | `PessimisticRollback` | one for each transaction and region of its pessimistic locks |
-//! | `ResolveLock` | one for each region with a prewrite lock |
+//! | `ResolveLock` | one for each region with a prewrite lock that `CheckTxnStatus` leaves |
 //!
 //! Only the last needs the answers to the others, so the rest go out with no wait between them.
 
@@ -66,7 +66,10 @@ impl Script {
                 locks.into_iter().partition(|lock| lock.lock_type() == Op::PessimisticLock);
             script.release(region, pessimistic);
             for lock in prewritten {
-                script.prewritten.entry(region).or_default().insert(lock.lock_version);
+                // Asking after a two-phase transaction rolls its primary lock back.
+                if lock.use_async_commit || lock.key != lock.primary_lock {
+                    script.prewritten.entry(region).or_default().insert(lock.lock_version);
+                }
                 script.check_secondaries(&lock);
                 if asked.insert(lock.lock_version) {
                     script.check_status(lock);
@@ -192,4 +195,34 @@ fn group<T: Ord>(keys: impl Iterator<Item = (T, Bytes)>) -> BTreeMap<T, Vec<Byte
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     keys.for_each(|(name, key)| groups.entry(name).or_default().push(key));
     groups
+}
+
+#[cfg(test)]
+mod tests {
+    use std::num::NonZeroUsize;
+
+    use mockstore::{Cluster, Debris, Rpc};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_primary_needs_a_resolution_only_if_it_outlives_its_status_check() {
+        for (debris, resolutions) in [(Debris::Prewritten, 1), (Debris::AsyncPrewritten, 2)] {
+            let builder = Cluster::builder().splits(["m"]);
+            let cluster = builder.serve("127.0.0.1:0".parse().unwrap()).await.unwrap();
+            cluster.plant(debris, ["a", "x"]);
+            let wire = Wire::connect(&cluster.pd_addresses()[0], NonZeroUsize::MIN).await.unwrap();
+            let mut script = Script::write(&wire, cluster.now().next().get()).await.unwrap();
+
+            let (questions, mut verdicts) =
+                (std::mem::take(&mut script.questions), BTreeMap::new());
+            wire.send(questions, |txn, reply| note_answer(&mut verdicts, txn, reply))
+                .await
+                .unwrap();
+            wire.send(script.resolutions(&verdicts), |_, _| {}).await.unwrap();
+
+            let outcome = (cluster.count(Rpc::ResolveLock), cluster.lock_count());
+            assert_eq!(outcome, (resolutions, 0), "{debris:?}");
+        }
+    }
 }
