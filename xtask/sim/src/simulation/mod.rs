@@ -14,7 +14,7 @@
 //! | `ledger` | a transaction ends all-or-nothing, a live one is spared, and committed data stays |
 //! | `horizon` | safe points and checkpoint only rise, and pass no lock, hold or unflushed range |
 //! | `tap`, `reports` | no commit is pushed, each error has a cause, a calm cluster sees no extra scan |
-//! | `look` | listing and planning write nothing |
+//! | `look` | listing and planning write nothing, and the listing has every lock |
 //!
 //! One thread runs a case and no wall time enters it, so a scenario always runs the same way.
 

@@ -15,6 +15,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Parser;
+use serde::Deserialize;
 use tokio::process::Command;
 
 use crate::cases::{CASES, Case};
@@ -54,6 +55,7 @@ async fn main() -> Result<()> {
     suite.plant(&undecided, Age::Heartbeating).await?;
     suite.run(&format!("{GC} --dry-run"), &[]).await?;
     suite.run("locks list", &[]).await?;
+    suite.check_listing().await?;
     suite.run("locks resolve", &[Age::Expired]).await?;
     ensure!(
         suite.site.wire.gc_safe_point().await? == safe_point,
@@ -72,6 +74,18 @@ async fn main() -> Result<()> {
     }
     println!("acceptance passed: {} transactions of {} kinds", suite.planted.len(), cases.len());
     Ok(())
+}
+
+/// The part of `locks list --json` that the suite can verify.
+#[derive(Deserialize)]
+struct Listing {
+    transactions: Vec<Listed>,
+}
+
+#[derive(Deserialize)]
+struct Listed {
+    start_ts: String,
+    locks: usize,
 }
 
 struct Suite {
@@ -125,7 +139,8 @@ impl Suite {
         Ok(traces)
     }
 
-    async fn locktide(&self, command: &str) -> Result<()> {
+    /// Returns what the command printed.
+    async fn locktide(&self, command: &str) -> Result<String> {
         let mut process = Command::new(&self.args.locktide);
         // With no environment, no `LOCKTIDE_*` variable can change what the command does.
         process.env_clear().args(command.split(' ')).args(["--pd", &self.args.pd]);
@@ -133,6 +148,22 @@ impl Suite {
         let [stdout, stderr] = [&output.stdout, &output.stderr].map(|o| String::from_utf8_lossy(o));
         let status = output.status;
         ensure!(status.success(), "`locktide {command}` failed ({status})\n{stdout}{stderr}");
+        Ok(stdout.into_owned())
+    }
+
+    async fn check_listing(&self) -> Result<()> {
+        let command = format!("locks list --json --prefix {}", self.site.prefix());
+        let listing: Listing = serde_json::from_str(&self.locktide(&command).await?)?;
+        let listed: Vec<_> =
+            listing.transactions.into_iter().map(|t| (t.start_ts, t.locks)).collect();
+        let locks = self.site.locks().await?;
+        let held: Vec<_> =
+            locks.iter().map(|(txn, locks)| (txn.to_string(), locks.len())).collect();
+        ensure!(
+            listed == held,
+            "`locktide {command}` lists {listed:?}, but the locks are {held:?}"
+        );
+        println!("locktide locks list: {} transactions listed rightly", listed.len());
         Ok(())
     }
 

@@ -55,6 +55,11 @@ impl Site {
         self.backdated
     }
 
+    /// What every key of this run begins with.
+    pub fn prefix(&self) -> String {
+        format!("{}/", self.root)
+    }
+
     /// Keys that no other transaction uses.
     pub fn fresh_keys(&mut self) -> Keys {
         self.transactions += 1;
