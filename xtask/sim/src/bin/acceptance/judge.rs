@@ -59,11 +59,30 @@ pub async fn check_settled(wire: &Wire, debris: &Debris, traces: &Traces) -> Res
             ensure!(value == expected.as_ref(), "{key} reads {value:?}, not {expected:?}");
         }
     }
+    check_commit_ts(traces, debris.commit_ts)
+}
+
+fn check_commit_ts(traces: &Traces, expected: u64) -> Result<()> {
     for (key, records) in &traces.records {
-        for put in records.iter().filter(|record| record.r#type() == Op::Put) {
-            let (found, expected) = (put.commit_ts, debris.commit_ts);
+        for change in records.iter().filter(|record| matches!(record.r#type(), Op::Put | Op::Del)) {
+            let found = change.commit_ts;
             ensure!(found == expected, "{key} committed at {found}, not at {expected}");
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_and_a_deletion_must_commit_at_their_transactions_timestamp() {
+        for op in [Op::Put, Op::Del] {
+            let record = MvccWrite { r#type: op.into(), commit_ts: 20, ..Default::default() };
+            let traces = Traces { locks: Vec::new(), records: [("a".into(), vec![record])].into() };
+            assert!(check_commit_ts(&traces, 20).is_ok(), "{op:?}");
+            assert!(check_commit_ts(&traces, 21).is_err(), "{op:?}");
+        }
+    }
 }
