@@ -1,4 +1,4 @@
-//! One policy's hour on a fresh cluster, with every count taken at mockstore.
+//! One strategy's hour on a fresh cluster, with every count taken at mockstore.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
@@ -25,7 +25,7 @@ const HOUR: Duration = Duration::from_secs(60 * 60);
 const RETENTION: Duration = gcworker::Config::MIN_RETENTION;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Policy {
+pub enum Strategy {
     Ours,
     OursWithoutFlushNow,
     ModelA,
@@ -58,15 +58,15 @@ impl Outcome {
 }
 
 #[tokio::main(flavor = "current_thread", start_paused = true)]
-pub async fn run(regions: usize, policy: Policy, health: Health) -> Result<Outcome> {
+pub async fn run(regions: usize, strategy: Strategy, health: Health) -> Result<Outcome> {
     let cluster = Cluster::builder().regions(regions).build();
     cluster.etcd().start_backup(TASK, cluster.now(), [("a", "z")]);
-    if policy == Policy::OursWithoutFlushNow {
+    if strategy == Strategy::OursWithoutFlushNow {
         let stores = cluster.stores().into_iter();
         stores.for_each(|store| cluster.break_backup(store, BackupFault::NoFlushNow));
     }
     let scanned = Arc::new(Mutex::new(BTreeMap::new()));
-    if policy != Policy::ModelA {
+    if strategy != Strategy::ModelA {
         let scanned = scanned.clone();
         // GC scans below its retention, so any later bound is the advancer's.
         cluster.on_scan_locks(move |cluster, scan| {
@@ -80,7 +80,7 @@ pub async fn run(regions: usize, policy: Policy, health: Health) -> Result<Outco
     let worst_lag = tokio::select! {
         biased;
         worst_lag = drive(&cluster, &mut workload) => worst_lag?,
-        stopped = apply(&cluster, policy) => match stopped? {},
+        stopped = apply(&cluster, strategy) => match stopped? {},
     };
     Ok(Outcome {
         scans: cluster.count(Rpc::ScanLock),
@@ -106,16 +106,16 @@ async fn drive(cluster: &Cluster, workload: &mut Workload) -> Result<Duration> {
     Ok(worst_lag)
 }
 
-async fn apply(cluster: &Cluster, policy: Policy) -> Result<Infallible> {
+async fn apply(cluster: &Cluster, strategy: Strategy) -> Result<Infallible> {
     let config = locktide_client::Config::new(cluster.pd_addresses());
     let client = &Client::connect_with(config, cluster.connector()).await?;
-    let (never, _) = match policy {
-        Policy::ModelA => return models::sweep_each_minute(cluster, client).await,
-        Policy::ModelB => futures::try_join!(
+    let (never, _) = match strategy {
+        Strategy::ModelA => return models::sweep_each_minute(cluster, client).await,
+        Strategy::ModelB => futures::try_join!(
             collect_garbage(client),
             models::resolve_when_stuck(cluster, client)
         )?,
-        Policy::Ours | Policy::OursWithoutFlushNow => {
+        Strategy::Ours | Strategy::OursWithoutFlushNow => {
             futures::try_join!(collect_garbage(client), advance(client))?
         }
     };

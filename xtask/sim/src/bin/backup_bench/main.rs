@@ -1,4 +1,4 @@
-//! The log-backup benchmark: lock scans and checkpoint lag under three policies, and what the
+//! The log-backup benchmark: lock scans and checkpoint lag under three strategies, and what the
 //! advancer costs on a very large cluster.
 
 mod footprint;
@@ -13,14 +13,17 @@ use anyhow::{Context, Result};
 use clap::Parser;
 
 use footprint::Cost;
-use hour::{Outcome, Policy, SWEEPS};
+use hour::{Outcome, SWEEPS, Strategy};
 use workload::{FLUSH_PERIOD, Health};
 
 /// What an orphan may add to the worst lag of a healthy cluster.
 const LAG_ALLOWANCE: Duration = Duration::from_secs(60);
 const SCANS_PER_PINNED_REGION: u64 = 3;
 const MEMORY_LIMIT_MIB: u64 = 300;
+/// The regions of the cluster that the strategies run on.
+const REGIONS: usize = 100_000;
 const SMALL_CLUSTER: usize = 1000;
+const LARGE_CLUSTER: usize = 1_000_000;
 /// Leaves room for noise. A tick that visited every region would cost many times as much.
 const TICK_COST_PERCENT: u64 = 200;
 
@@ -29,9 +32,6 @@ struct Args {
     /// Fail if a target is missed.
     #[arg(long)]
     check: bool,
-    /// The regions of the cluster that the policies run on. Memory is measured on ten times that.
-    #[arg(long, default_value_t = 100_000, value_parser = clap::value_parser!(u32).range(1000..))]
-    regions: u32,
     /// Be the process whose memory and CPU time are measured.
     #[arg(long, hide = true)]
     subject: bool,
@@ -57,8 +57,7 @@ impl Target {
 /// Exits with 1 for a missed target, and with 2 if the benchmark itself fails.
 fn main() -> ExitCode {
     let args = Args::parse();
-    let outcome =
-        if args.subject { footprint::subject().map(|()| true) } else { run(args.regions as usize) };
+    let outcome = if args.subject { footprint::subject().map(|()| true) } else { run() };
     match outcome {
         Ok(false) if args.check => ExitCode::FAILURE,
         Ok(_) => ExitCode::SUCCESS,
@@ -70,11 +69,11 @@ fn main() -> ExitCode {
 }
 
 /// Prints the tables as Markdown, and tells whether every target is met.
-fn run(regions: usize) -> Result<bool> {
+fn run() -> Result<bool> {
     eprintln!("log backup: memory and CPU time");
-    let sizes = [SMALL_CLUSTER, regions * 10];
+    let sizes = [SMALL_CLUSTER, LARGE_CLUSTER];
     let costs = footprint::measure(sizes)?;
-    let mut targets = compare_policies(regions)?;
+    let mut targets = compare_strategies()?;
     targets.extend(report_footprint(sizes, &costs));
 
     println!("| Target | At most | Measured | Verdict |");
@@ -102,30 +101,30 @@ fn report_footprint(sizes: [usize; 2], costs: &[Cost; 2]) -> [Target; 2] {
     ]
 }
 
-fn compare_policies(regions: usize) -> Result<Vec<Target>> {
-    println!("One hour of virtual time on {regions} regions of mockstore:\n");
+fn compare_strategies() -> Result<Vec<Target>> {
+    println!("One hour of virtual time on {REGIONS} regions of mockstore:\n");
     println!("| Policy | ScanLock calls | Of those, the advancer's | FlushNow calls | Worst lag |");
     println!("|---|---:|---:|---:|---:|");
-    let row = |name: &str, policy, health| -> Result<Outcome> {
+    let row = |name: &str, strategy, health| -> Result<Outcome> {
         eprintln!("log backup: {name}");
-        let outcome = hour::run(regions, policy, health).with_context(|| name.to_owned())?;
+        let outcome = hour::run(REGIONS, strategy, health).with_context(|| name.to_owned())?;
         let Outcome { scans, flushes, worst_lag, .. } = &outcome;
         let (share, lag) = (outcome.advancer_scans(), whole_seconds(*worst_lag));
         println!("| {name} | {scans} | {share} | {flushes} | {lag} s |");
         Ok(outcome)
     };
-    let model_a = row("Model A: sweep each minute", Policy::ModelA, Health::Orphans)?;
-    row("Model B: resolve after 3 stuck minutes", Policy::ModelB, Health::Orphans)?;
-    let ours = row("locktide", Policy::Ours, Health::Orphans)?;
-    let unhurried = row("locktide, no `FlushNow`", Policy::OursWithoutFlushNow, Health::Orphans)?;
-    let healthy = row("locktide, no orphans", Policy::Ours, Health::Healthy)?;
+    let model_a = row("Model A: sweep each minute", Strategy::ModelA, Health::Orphans)?;
+    row("Model B: resolve after 3 stuck minutes", Strategy::ModelB, Health::Orphans)?;
+    let ours = row("locktide", Strategy::Ours, Health::Orphans)?;
+    let unhurried = row("locktide, no `FlushNow`", Strategy::OursWithoutFlushNow, Health::Orphans)?;
+    let healthy = row("locktide, no orphans", Strategy::Ours, Health::Healthy)?;
     println!("\nThe orphans had keys in {} regions.\n", ours.pinned.len());
 
     let worst = |figure: &dyn Fn(&Outcome) -> u64| {
         figure(&ours).max(figure(&unhurried)).max(figure(&healthy))
     };
     let gc_scans = |run: &Outcome| run.scans - run.advancer_scans();
-    let sweeps = SWEEPS * regions as u64;
+    let sweeps = SWEEPS * REGIONS as u64;
     let added_lag = |run: &Outcome| whole_seconds(run.worst_lag.saturating_sub(healthy.worst_lag));
     Ok(vec![
         Target::at_most(

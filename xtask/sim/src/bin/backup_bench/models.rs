@@ -1,4 +1,4 @@
-//! Our own models of TiDB's two policies. They are not TiDB's code, and serve only as baselines.
+//! Our own models of TiDB's two strategies. They are not TiDB's code, and serve only as baselines.
 //!
 //! Both collect checkpoints by subscription and store the lowest every 12 s. Where TiDB is slower
 //! than this, as when it polls, the models leave that out.

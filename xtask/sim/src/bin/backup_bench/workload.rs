@@ -23,7 +23,7 @@ const ORPHANS: u32 = 33;
 const SHORTEST_TTL: Duration = Duration::from_secs(3);
 const LONGEST_TTL: Duration = Duration::from_secs(20);
 /// Each orphan waits for its phase from the start of its slot. The hour's last minutes have none,
-/// so that every policy gets to clear them all.
+/// so that every strategy gets to clear them all.
 const SLOT: Duration = Duration::from_secs(85);
 const DEBRIS: [Debris; 4] =
     [Debris::Prewritten, Debris::PrimaryCommitted, Debris::AsyncPrewritten, Debris::PrimaryMissing];
