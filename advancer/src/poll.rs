@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use gcutil::{Error, ErrorKind, Key, KeyRange, Region, Result, StoreId, Timestamp};
+use gcutil::{Key, KeyRange, Listing, Region, Result, StoreId, Timestamp};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
@@ -92,16 +92,10 @@ impl Pass<'_> {
         let mut limit = SMALLEST_PAGE;
         let mut cursor = self.next_stale(Key::MIN, starts);
         while let Some(rest) = cursor.and_then(|start| KeyRange::new(start, None)) {
-            let regions = self.list(&rest, limit).await?;
-            let Some(last) = regions.last().filter(|last| last.range.intersection(&rest).is_some())
-            else {
-                let message = format!("PD listed no region in {rest}");
-                return Err(Error::new(ErrorKind::Protocol, message));
-            };
-            let end = last.range.end().cloned();
-            let wanted = self.queue(regions).saturating_mul(PAGE_PER_WANTED_REGION);
+            let listing = self.list(&rest, limit).await?;
+            let wanted = self.queue(&listing).saturating_mul(PAGE_PER_WANTED_REGION);
             limit = SMALLEST_PAGE.saturating_add(wanted).min(LARGEST_PAGE);
-            cursor = end.and_then(|end| self.next_stale(end, starts));
+            cursor = listing.rest.and_then(|rest| self.next_stale(rest.start().clone(), starts));
         }
         Ok(())
     }
@@ -115,23 +109,23 @@ impl Pass<'_> {
         candidates.find(|key| self.wants(&progress, &KeyRange::single(key.clone())))
     }
 
-    async fn list(&self, range: &KeyRange, limit: NonZeroU32) -> Result<Vec<Region>> {
+    async fn list(&self, range: &KeyRange, limit: NonZeroU32) -> Result<Listing> {
         let began = Instant::now();
-        let listing = self.context.backend.locator.scan_regions(range, limit);
-        let regions = Deadline::background().call("list the regions to poll", listing).await;
+        let listing = Listing::fetch(&*self.context.backend.locator, range, limit);
+        let listed = Deadline::background().call("list the regions to poll", listing).await;
         sample(&mut self.context.progress().activity.region_listings, began.elapsed());
-        regions
+        listed
     }
 
-    /// Returns how many of `regions` are stale.
-    fn queue(&self, regions: Vec<Region>) -> u32 {
+    /// Returns how many of the regions are stale.
+    fn queue(&self, listing: &Listing) -> u32 {
         let progress = self.context.progress();
         let mut wanted = 0;
-        for region in regions.into_iter().filter(|region| self.wants(&progress, &region.range)) {
+        for region in listing.regions().filter(|region| self.wants(&progress, &region.range)) {
             wanted += 1;
             // A region without a leader, or whose store is behind, waits for the next pass.
             if let Some(queue) = region.leader.and_then(|leader| self.queues.get(&leader)) {
-                let _ = queue.try_send(region);
+                let _ = queue.try_send(region.clone());
             }
         }
         wanted

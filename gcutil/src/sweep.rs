@@ -7,7 +7,6 @@
 //! fact about keys, and never the mere absence of an error.
 
 mod lanes;
-mod listing;
 mod pass;
 
 use std::num::NonZeroU32;

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::listing::Piece;
 use crate::StoreId;
+use crate::listing::Piece;
 
 pub(super) struct Lanes {
     /// Leaderless regions share the lane of no store.

@@ -7,13 +7,13 @@ use futures::stream::FuturesUnordered;
 use tokio::task::unconstrained;
 
 use super::lanes::{Lanes, Reach};
-use super::listing::{self, Piece, REGIONS_PER_LISTING};
 use super::{FailedRange, Sweep, Sweeper};
+use crate::listing::{Listing, Piece};
 use crate::walk::Walk;
 use crate::{KeyRange, Policy, Result, Tally};
 
 /// Listing runs this far ahead of the walks, so memory does not grow with the cluster.
-const LOOKAHEAD: usize = 4 * REGIONS_PER_LISTING.get() as usize;
+const LOOKAHEAD: usize = 4 * Listing::PAGE.get() as usize;
 /// A walk spends part of its time waiting on other stores, so a store needs spare ones to stay busy.
 const WALKS_PER_REQUEST: usize = 2;
 /// More failures than this are an outage: listing them helps nobody, and nor does a retry.
@@ -37,7 +37,7 @@ pub(super) async fn run(sweeper: &Sweeper, policy: Policy, sweep: &mut Sweep) ->
     loop {
         if listings.is_empty() && lanes.queued() < LOOKAHEAD {
             listings.extend(unlisted.pop_front().map(|range| async move {
-                (listing::list(&*sweeper.locator, &range).await, range)
+                (Listing::fetch(&*sweeper.locator, &range, Listing::PAGE).await, range)
             }));
         }
         tokio::select! {

@@ -1,10 +1,9 @@
 //! What every command that scans for locks says about the scan.
 
 use std::fmt::{self, Display};
-use std::num::NonZeroU32;
 use std::sync::{Arc, OnceLock};
 
-use gcutil::{FailedRange, RangeSet, RegionLocator};
+use gcutil::{FailedRange, Listing, RangeSet};
 use locktide_client::Client;
 use serde::Serialize;
 use tokio::task::JoinSet;
@@ -13,7 +12,6 @@ use super::{Count, KeyStyle, Progress, ShownKey};
 
 /// One store that is down fails many ranges alike, and their lines would bury the verdict.
 const FAILURES_IN_TEXT: usize = 3;
-const REGIONS_PER_LISTING: NonZeroU32 = NonZeroU32::new(1024).unwrap();
 
 /// The ranges that could not be scanned to their end. A sweep keeps only the first few dozen.
 #[derive(Debug, Default, Serialize)]
@@ -98,10 +96,9 @@ async fn count_regions(client: &Client, ranges: &RangeSet) -> gcutil::Result<u64
     for range in ranges.iter() {
         let mut rest = Some(range.clone());
         while let Some(range) = rest {
-            let regions = client.scan_regions(&range, REGIONS_PER_LISTING).await?;
-            count += regions.len() as u64;
-            let after = regions.last().and_then(|last| range.after(&last.range));
-            rest = after.filter(|after| *after != range);
+            let listing = Listing::fetch(client, &range, Listing::PAGE).await?;
+            count += listing.regions().len() as u64;
+            rest = listing.rest;
         }
     }
     Ok(count)

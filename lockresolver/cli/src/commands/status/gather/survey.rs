@@ -8,7 +8,7 @@ use std::num::NonZeroU32;
 
 use futures::future::join_all;
 use gcutil::backup::{Polled, RegionCheckpoints};
-use gcutil::{KeyRange, RangeSet, Region, RegionId, RegionLocator, StoreId, Timestamp};
+use gcutil::{KeyRange, Listing, RangeSet, Region, RegionId, StoreId, Timestamp};
 use lockresolver::{Filter, Inspector, Transaction, TxnKind, TxnState};
 
 use super::Reader;
@@ -16,7 +16,6 @@ use crate::commands::status::cause::{Pin, PinState};
 use crate::commands::status::facts::{ProbedStore, STALL_LAG, StoreSurvey, Survey};
 use crate::output::{Age, Count, Tso};
 
-const REGIONS_PER_PAGE: NonZeroU32 = NonZeroU32::new(1024).unwrap();
 /// When a store stops flushing, all its regions trail. The slowest few tell the same story.
 const SCANS_PER_STORE: usize = 32;
 /// Each costs a read of its primary, and only the oldest are named.
@@ -42,16 +41,16 @@ impl Reader<'_> {
         let (mut unlisted, mut polled) = (ranges.clone(), 0);
         loop {
             let Some(range) = unlisted.iter().next() else { break };
-            let page = self.client.scan_regions(range, REGIONS_PER_PAGE);
+            let page = Listing::fetch(self.client, range, Listing::PAGE);
             let Some(page) = self.read("the regions of the backup", page).await else { break };
-            polled += page.len() as u64;
+            polled += page.regions().len() as u64;
             self.progress.stage(format!("polling checkpoints: {}", Count(polled, "region")));
 
             let mut by_store = BTreeMap::<_, Vec<_>>::new();
-            for region in page {
+            for region in page.regions() {
                 unlisted.remove(&region.range);
                 match region.leader {
-                    Some(leader) => by_store.entry(leader).or_default().push(region),
+                    Some(leader) => by_store.entry(leader).or_default().push(region.clone()),
                     None => drop(survey.leaderless.get_or_insert(region.id)),
                 }
             }
