@@ -1,19 +1,18 @@
 //! The regions seen lately, in bounded memory.
 //!
 //! A sweep passes through every region once, so recency of *listing* is what matters, and there
-//! is nothing to gain from tracking use. Routes go into a young map. When that is full it becomes
-//! the old map, and the previous old one is dropped. No two routes overlap, within or across maps.
+//! is nothing to gain from tracking use. Routes go into a young list. When that is full it becomes
+//! the old list, and the previous old one is dropped. No two routes overlap, within or across lists.
 
-use std::collections::BTreeMap;
-use std::ops::Bound;
+use std::ops::Range;
 use std::sync::Arc;
 
 use gcutil::{Key, KeyRange};
 
 use super::Route;
 
-/// Routes by their first key.
-type Generation = BTreeMap<Key, Arc<Route>>;
+/// Routes in key order. A sweep lists them in that order, so nearly all are appended.
+type Generation = Vec<Arc<Route>>;
 
 pub(super) struct Cache {
     young: Generation,
@@ -29,8 +28,8 @@ impl Cache {
 
     pub(super) fn get(&self, key: &Key) -> Option<&Arc<Route>> {
         [&self.young, &self.old].into_iter().find_map(|generation| {
-            let (_, route) = generation.range(..=key).next_back()?;
-            route.region.range.contains(key).then_some(route)
+            let route = generation.get(first_past(generation, key))?;
+            (route.region.range.start() <= key).then_some(route)
         })
     }
 
@@ -38,42 +37,43 @@ impl Cache {
     /// raise the version, so of two routes that share a key the higher version is the later.
     pub(super) fn insert(&mut self, route: Arc<Route>) {
         let range = &route.region.range;
-        let mut replaced = Vec::new();
-        for cached in overlapping(&self.young, range).chain(overlapping(&self.old, range)) {
-            if cached.region.version > route.region.version {
-                return;
-            }
-            replaced.push(cached.region.range.start().clone());
+        let (young, old) = (overlapping(&self.young, range), overlapping(&self.old, range));
+        let mut replaced = self.young[young.clone()].iter().chain(&self.old[old.clone()]);
+        if replaced.any(|cached| cached.region.version > route.region.version) {
+            return;
         }
-        for start in &replaced {
-            self.remove_at(start);
+        self.old.drain(old);
+        if self.young.len() - young.len() < self.generation_size {
+            self.young.splice(young, [route]);
+        } else {
+            self.old = std::mem::replace(&mut self.young, vec![route]);
         }
-        if self.young.len() >= self.generation_size {
-            self.old = std::mem::take(&mut self.young);
-        }
-        self.young.insert(range.start().clone(), route);
     }
 
     /// Forgets `route`, unless another caller has replaced it already.
     pub(super) fn remove(&mut self, route: &Arc<Route>) {
-        let start = route.region.range.start();
-        if self.get(start).is_some_and(|cached| Arc::ptr_eq(cached, route)) {
-            self.remove_at(start);
+        for generation in [&mut self.young, &mut self.old] {
+            let place = first_past(generation, route.region.range.start());
+            if generation.get(place).is_some_and(|cached| Arc::ptr_eq(cached, route)) {
+                generation.remove(place);
+            }
         }
-    }
-
-    fn remove_at(&mut self, start: &Key) {
-        self.young.remove(start).or_else(|| self.old.remove(start));
     }
 }
 
-fn overlapping<'a>(
-    generation: &'a Generation,
-    range: &'a KeyRange,
-) -> impl Iterator<Item = &'a Arc<Route>> {
-    let before_end = (Bound::Unbounded, range.end().map_or(Bound::Unbounded, Bound::Excluded));
-    let routes = generation.range::<Key, _>(before_end).rev().map(|(_, route)| route);
-    routes.take_while(|route| route.region.range.end().is_none_or(|end| end > range.start()))
+/// Returns the place of the first route that ends after `key`.
+fn first_past(generation: &Generation, key: &Key) -> usize {
+    let is_before = |route: &Arc<Route>| route.region.range.end().is_some_and(|end| end <= key);
+    if generation.last().is_none_or(is_before) {
+        return generation.len();
+    }
+    generation.partition_point(is_before)
+}
+
+fn overlapping(generation: &Generation, range: &KeyRange) -> Range<usize> {
+    let first = first_past(generation, range.start());
+    let starts = generation[first..].iter().map(|route| route.region.range.start());
+    first..first + starts.take_while(|&start| range.end().is_none_or(|end| start < end)).count()
 }
 
 #[cfg(test)]
