@@ -1,6 +1,7 @@
 //! PD's answers about regions. Every key here is encoded.
 
 use locktide_proto::pdpb::{self, ErrorType};
+use prost::Message;
 use tonic::Status;
 
 use super::{Member, Misreport};
@@ -57,10 +58,11 @@ impl Member {
         let overlapping = state.overlapping(&request.start_key, &request.end_key);
         let reported = overlapping.filter_map(|region| state.report(region));
         let regions: Vec<_> = reported.take(limit(request.limit)).collect();
+        let metas = regions.iter().filter_map(|region| region.region.as_ref());
         // The two parallel lists are the older form of the reply, which PD still fills.
         Ok(pdpb::ScanRegionsResponse {
             header: self.header(),
-            region_metas: regions.iter().filter_map(|region| region.region.clone()).collect(),
+            region_metas: metas.map(|meta| meta.encode_to_vec().into()).collect(),
             leaders: regions.iter().map(|region| region.leader.unwrap_or_default()).collect(),
             regions,
         })

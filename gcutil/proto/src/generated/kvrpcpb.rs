@@ -26,8 +26,8 @@ pub struct Context {
     pub api_version: i32,
     #[prost(uint64, repeated, tag = "22")]
     pub committed_locks: ::prost::alloc::vec::Vec<u64>,
-    #[prost(string, tag = "24")]
-    pub request_source: ::prost::alloc::string::String,
+    #[prost(bytes = "bytes", tag = "24")]
+    pub request_source: ::prost::bytes::Bytes,
     #[prost(uint64, tag = "35")]
     pub cluster_id: u64,
 }

@@ -189,8 +189,8 @@ pub struct ScanRegionsRequest {
 pub struct ScanRegionsResponse {
     #[prost(message, optional, tag = "1")]
     pub header: ::core::option::Option<ResponseHeader>,
-    #[prost(message, repeated, tag = "2")]
-    pub region_metas: ::prost::alloc::vec::Vec<super::metapb::Region>,
+    #[prost(bytes = "bytes", repeated, tag = "2")]
+    pub region_metas: ::prost::alloc::vec::Vec<::prost::bytes::Bytes>,
     #[prost(message, repeated, tag = "3")]
     pub leaders: ::prost::alloc::vec::Vec<super::metapb::Peer>,
     #[prost(message, repeated, tag = "4")]

@@ -60,27 +60,14 @@ impl BatchStream {
         self.shared.lock().ended.is_some()
     }
 
-    /// Sends `command` and waits for its reply. Dropping the future withdraws an unsent command.
-    pub(super) async fn call(&self, command: Command) -> Answer {
-        let (sender, receiver) = oneshot::channel();
-        let (id, writer) = {
-            let mut shared = self.shared.lock();
-            if let Some(status) = &shared.ended {
-                return Err(status.clone());
-            }
-            shared.last_id += 1;
-            let id = shared.last_id;
-            shared.unsent.push_back((id, command));
-            shared.callers.insert(id, sender);
-            (id, shared.writer.take())
-        };
+    /// Queues `command`, and returns the future of its reply.
+    pub(super) fn call(self: Arc<Self>, command: Command) -> Call {
+        let (sender, answer) = oneshot::channel();
+        let (id, writer) = self.shared.lock().enqueue(command, sender);
         if let Some(writer) = writer {
             writer.wake();
         }
-        let mut waiting = Waiting { shared: Some(&self.shared), id };
-        let answer = receiver.await;
-        waiting.shared = None;
-        answer.unwrap_or_else(|_| Err(Status::cancelled("the stream was closed")))
+        Call { stream: self, id, answer }
     }
 }
 
@@ -92,6 +79,22 @@ impl Drop for BatchStream {
 }
 
 impl Shared {
+    /// Returns the command's id, and the writer if it has to be woken.
+    fn enqueue(
+        &mut self,
+        command: Command,
+        caller: oneshot::Sender<Answer>,
+    ) -> (u64, Option<Waker>) {
+        self.last_id += 1;
+        if let Some(status) = &self.ended {
+            let _ = caller.send(Err(status.clone()));
+        } else {
+            self.unsent.push_back((self.last_id, command));
+            self.callers.insert(self.last_id, caller);
+        }
+        (self.last_id, self.writer.take())
+    }
+
     fn end(&mut self, status: Status) {
         self.unsent.clear();
         for caller in std::mem::take(&mut self.callers).into_values() {
@@ -130,16 +133,27 @@ async fn read_replies(
     Err(Status::unavailable("the store ended the stream"))
 }
 
-/// Forgets a call whose caller gave up, so that a hung store makes nothing pile up.
-struct Waiting<'a> {
-    shared: Option<&'a Mutex<Shared>>,
+/// A command in flight. Dropping it withdraws the command if that is still unsent, so that a hung
+/// store makes nothing pile up.
+pub(super) struct Call {
+    stream: Arc<BatchStream>,
     id: u64,
+    answer: oneshot::Receiver<Answer>,
 }
 
-impl Drop for Waiting<'_> {
+impl Future for Call {
+    type Output = Answer;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Answer> {
+        let closed = |_| Err(Status::cancelled("the stream was closed"));
+        Pin::new(&mut self.answer).poll(cx).map(|answer| answer.unwrap_or_else(closed))
+    }
+}
+
+impl Drop for Call {
     fn drop(&mut self) {
-        if let Some(shared) = self.shared {
-            let mut shared = shared.lock();
+        if !self.answer.is_terminated() {
+            let mut shared = self.stream.shared.lock();
             shared.callers.remove(&self.id);
             shared.unsent.retain(|(id, _)| *id != self.id);
         }

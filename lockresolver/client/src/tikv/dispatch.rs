@@ -8,6 +8,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::TryFutureExt;
 use gcutil::{Backoff, Error, Key, Region, Result, StoreId};
 use locktide_proto::kvrpcpb::Context;
 use locktide_proto::{errorpb, metapb};
@@ -46,7 +47,7 @@ impl Client {
             };
             request.set_context(self.context::<R>(&route, replica));
             let store = self.0.stores.get(replica.store);
-            let (reaction, error) = match self.0.stores.send(&store, request).await {
+            let (reaction, error) = match self.0.stores.send(&store, &request).await {
                 Ok(mut reply) => match R::take_region_error(&mut reply) {
                     Some(error) => {
                         let (store_id, what, reason) = (replica.store, R::WHAT, reason(&error));
@@ -77,13 +78,13 @@ impl Client {
     }
 
     /// As [`dispatch`](Self::dispatch), for a request that suits any region that holds `key`.
-    pub(super) async fn send<R: Request>(
+    pub(super) fn send<R: Request>(
         &self,
         key: &Key,
         build: impl Fn(&Region) -> R,
-    ) -> Result<(Arc<Route>, R::Reply)> {
-        let sent = self.dispatch(key, |region| Some(build(region))).await?;
-        Ok(sent.expect("no region was declined"))
+    ) -> impl Future<Output = Result<(Arc<Route>, R::Reply)>> {
+        let sent = self.dispatch(key, move |region| Some(build(region)));
+        sent.map_ok(|sent| sent.expect("no region was declined"))
     }
 
     fn context<R: Request>(&self, route: &Route, replica: Replica) -> Context {
@@ -96,7 +97,7 @@ impl Client {
             peer: Some(metapb::Peer { id: replica.id, store_id, ..Default::default() }),
             max_execution_duration_ms: if R::IS_SCAN { 0 } else { MAX_EXECUTION_MS },
             // TiDB's name for this work, by which stores label and throttle it as background.
-            request_source: "internal_gc".to_owned(),
+            request_source: "internal_gc".into(),
             ..Default::default()
         }
     }

@@ -12,7 +12,7 @@ use locktide_proto::{Channel, errorpb};
 use parking_lot::Mutex;
 use tonic::{Code, Status};
 
-use super::batch::BatchStream;
+use super::batch::{BatchStream, Call};
 use crate::transport::{MAX_MESSAGE_BYTES, STORE_ENCODINGS};
 
 /// A scan may have to step over millions of deleted locks that await compaction.
@@ -34,11 +34,9 @@ impl Link {
     }
 
     /// Sends `request` on the shared stream where it can, and as a call of its own otherwise.
-    pub(super) async fn send<R: Request>(&self, request: R) -> Result<R::Reply, Status> {
-        if !self.unary_only.load(Ordering::Relaxed)
-            && let Some(command) = request.to_command()
-        {
-            match self.stream().call(command).await {
+    pub(super) async fn send<R: Request>(&self, request: &R) -> Result<R::Reply, Status> {
+        if let Some(call) = self.enqueue(request) {
+            match call.await {
                 Err(status) if status.code() == Code::Unimplemented => {
                     self.unary_only.store(true, Ordering::Relaxed);
                 }
@@ -49,7 +47,12 @@ impl Link {
                 }
             }
         }
-        Box::pin(request.send_alone(self.client())).await
+        Box::pin(request.clone().send_alone(self.client())).await
+    }
+
+    fn enqueue(&self, request: &impl Request) -> Option<Call> {
+        let command = request.to_command().filter(|_| !self.unary_only.load(Ordering::Relaxed))?;
+        Some(self.stream().call(command))
     }
 
     fn stream(&self) -> Arc<BatchStream> {
@@ -66,7 +69,7 @@ impl Link {
 }
 
 /// A request that is addressed to one region. Each of them can be repeated without harm.
-pub(super) trait Request: Send + Sized {
+pub(super) trait Request: Clone + Send + Sync {
     type Reply: Send;
     /// Completes "cannot …".
     const WHAT: &str;

@@ -69,7 +69,7 @@ impl Stores {
     }
 
     /// Makes one attempt at `request`, within the limits.
-    pub(super) async fn send<R: Request>(&self, store: &Target, request: R) -> Result<R::Reply> {
+    pub(super) async fn send<R: Request>(&self, store: &Target, request: &R) -> Result<R::Reply> {
         let pacer = self.scan_pacer.as_ref().filter(|_| R::IS_SCAN);
         let turn = match pacer {
             Some(_) => Some(store.scan_turnstile.lock().await),

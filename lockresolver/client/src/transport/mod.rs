@@ -6,6 +6,7 @@ mod tls;
 
 use std::error::Error;
 
+use futures::FutureExt;
 use gcutil::ErrorKind;
 use tonic::codec::CompressionEncoding;
 use tonic::{Code, Status};
@@ -68,12 +69,12 @@ pub(crate) fn printable(text: &str) -> String {
 ///
 /// The deadline is kept here and not sent in a header, so it also holds against a peer that has
 /// hung.
-pub(crate) async fn within<T>(
+pub(crate) fn within<T>(
     deadline: std::time::Duration,
     call: impl Future<Output = Result<T, Status>>,
-) -> Result<T, Status> {
-    let late = |_| Err(Status::deadline_exceeded(format!("no answer within {deadline:?}")));
-    tokio::time::timeout(deadline, call).await.unwrap_or_else(late)
+) -> impl Future<Output = Result<T, Status>> {
+    let late = move |_| Err(Status::deadline_exceeded(format!("no answer within {deadline:?}")));
+    tokio::time::timeout(deadline, call).map(move |outcome| outcome.unwrap_or_else(late))
 }
 
 /// Turns a failed call into an error that begins with `what`, and whose kind says what to do.
