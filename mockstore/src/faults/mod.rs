@@ -14,6 +14,7 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
+use tokio::sync::oneshot;
 use tonic::Status;
 
 pub use fault::{Effect, Fault, RegionError};
@@ -46,6 +47,8 @@ pub(crate) struct Traffic {
     faults: Vec<Injected>,
     counts: BTreeMap<(Rpc, Node), u64>,
     loads: BTreeMap<Node, Load>,
+    /// By region id, which the cluster hands out densely.
+    scanned: Vec<bool>,
 }
 
 /// Requests to regions that have arrived and are not yet answered.
@@ -102,6 +105,11 @@ impl Cluster {
         totals
     }
 
+    /// How many different regions have been scanned for locks. A refused scan does not count.
+    pub fn regions_scanned(&self) -> usize {
+        self.shared.traffic.lock().scanned.iter().filter(|&&is_scanned| is_scanned).count()
+    }
+
     /// The most requests to regions that `store` has had unanswered at once.
     pub fn peak_in_flight(&self, store: u64) -> usize {
         self.shared.traffic.lock().loads.get(&Node::Store(store)).map_or(0, |load| load.peak)
@@ -111,6 +119,7 @@ impl Cluster {
     pub fn reset_counts(&self) {
         let mut traffic = self.shared.traffic.lock();
         traffic.counts.clear();
+        traffic.scanned.clear();
         traffic.loads.values_mut().for_each(|load| load.peak = 0);
     }
 
@@ -132,8 +141,10 @@ impl Cluster {
             }
             Some(Effect::Delay(delay)) => {
                 // Its own task, so that the request lands even if this call is dropped.
-                let late = tokio::spawn(tokio::time::sleep(delay).then(|()| work));
-                late.await.unwrap_or_else(|error| Err(Status::internal(error.to_string())))
+                let (sender, landed) = oneshot::channel();
+                let late = tokio::time::sleep(delay).then(|()| work);
+                self.spawn(late.map(|outcome| drop(sender.send(outcome))));
+                landed.await.unwrap_or_else(|_| Err(Status::unavailable("the cluster is gone")))
             }
             Some(Effect::DelayReply(delay)) => {
                 let outcome = work.await;
@@ -174,6 +185,12 @@ impl From<Refusal> for Status {
 }
 
 impl Traffic {
+    pub fn note_scan(&mut self, region: u64) {
+        let place = region as usize;
+        self.scanned.resize(self.scanned.len().max(place + 1), false);
+        self.scanned[place] = true;
+    }
+
     fn arrive(&mut self, node: Node, rpc: Rpc) -> Option<Effect> {
         *self.counts.entry((rpc, node)).or_default() += 1;
         self.faults.iter().find_map(|Injected(armed)| {

@@ -54,21 +54,26 @@ impl Engine {
 
     fn apply(&mut self, key: Bytes, edit: Edit) {
         match edit {
+            Edit::Store(_) | Edit::HoldInMemory(_) => self.writes.locks += 1,
+            Edit::Record(_) | Edit::RemoveRecord(_) => self.writes.records += 1,
+        }
+        match edit {
             Edit::Store(held) => {
-                self.lock_writes += 1;
                 self.in_memory.remove(&key);
                 match held {
                     Some(held) => self.stored.insert(key, held),
                     None => self.stored.remove(&key),
-                };
+                }
             }
-            Edit::HoldInMemory(lock) => {
-                self.lock_writes += 1;
-                self.in_memory.insert(key, lock);
-            }
-            Edit::Record(record) => self.histories.entry(key).or_default().put(record),
+            Edit::HoldInMemory(lock) => self.in_memory.insert(key, lock),
+            Edit::Record(record) => match self.histories.get_mut(&key) {
+                Some(history) => history.put(record),
+                None => self.histories.insert(key, History::of(record)),
+            },
             Edit::RemoveRecord(commit_ts) => {
-                self.histories.entry(key).and_modify(|history| history.remove(commit_ts));
+                if let Some(history) = self.histories.get_mut(&key) {
+                    history.remove(commit_ts);
+                }
             }
         }
     }

@@ -14,7 +14,7 @@ use locktide_proto::kvrpcpb::{
 use super::batch::Batch;
 use super::history::{Outcome, Record};
 use super::lock::{Held, Lock};
-use super::{Engine, Refusal, Scope, within};
+use super::{Engine, Refusal, Scope};
 
 /// A region is resolved in rounds of this many locks, and a refusal undoes only its own round.
 const LOCKS_PER_ROUND: usize = 256;
@@ -129,7 +129,7 @@ impl Batch<'_, '_> {
         verdicts: &BTreeMap<u64, u64>,
     ) -> Result<Option<Bytes>, Refusal> {
         let mut finished = 0;
-        for (key, held) in within(&self.engine.stored, start, self.scope.end) {
+        for (key, held) in self.engine.stored.range(start, self.scope.end) {
             for lock in held.holders() {
                 let Some(&commit_ts) = verdicts.get(&lock.start_ts) else { continue };
                 if finished == LOCKS_PER_ROUND {
@@ -138,8 +138,13 @@ impl Batch<'_, '_> {
                 finished += 1;
                 if commit_ts == 0 {
                     self.roll_back(key, lock.start_ts, Rollback::Routine)?;
+                    continue;
+                }
+                check_order(lock.start_ts, commit_ts)?;
+                // Only a shared or a hidden lock can differ from what is stored, and needs a look.
+                if matches!(held, Held::Exclusive(_)) && self.engine.in_memory.get(key).is_none() {
+                    self.commit_lock(key, held, lock, commit_ts)?;
                 } else {
-                    check_order(lock.start_ts, commit_ts)?;
                     self.commit(key, lock.start_ts, commit_ts)?;
                 }
             }
@@ -157,6 +162,18 @@ impl Batch<'_, '_> {
                 _ => Err(Refusal::LockNotFound),
             };
         };
+        self.commit_lock(key, held, lock, commit_ts)
+    }
+
+    fn commit_lock(
+        &mut self,
+        key: &Bytes,
+        held: &Held,
+        lock: &Lock,
+        commit_ts: u64,
+    ) -> Result<(), Refusal> {
+        let start_ts = lock.start_ts;
+        self.note_commit(start_ts);
         if commit_ts < lock.min_commit_ts {
             return Err(Refusal::CommitTsExpired(CommitTsExpired {
                 start_ts,

@@ -5,6 +5,7 @@
 
 use bytes::Bytes;
 use locktide_proto::kvrpcpb::Op;
+use smallvec::SmallVec;
 
 #[derive(Clone, Default)]
 pub(super) struct Record {
@@ -26,9 +27,9 @@ pub(super) enum Outcome {
     RolledBack,
 }
 
-/// Records in ascending order of `commit_ts`.
+/// Records in ascending order of `commit_ts`. Most keys only ever get one.
 #[derive(Default)]
-pub(super) struct History(Vec<Record>);
+pub(super) struct History(SmallVec<[Record; 1]>);
 
 impl Record {
     pub fn rolls_back(&self, start_ts: u64) -> bool {
@@ -37,8 +38,8 @@ impl Record {
 }
 
 impl History {
-    pub const fn new() -> Self {
-        Self(Vec::new())
+    pub fn of(record: Record) -> Self {
+        Self([record].into())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -84,8 +85,6 @@ impl History {
     pub fn put(&mut self, record: Record) {
         match self.0.binary_search_by_key(&record.commit_ts, |record| record.commit_ts) {
             Ok(index) => self.0[index] = record,
-            // Most keys only ever get one record, and `insert` would make room for four.
-            Err(_) if self.0.is_empty() => self.0 = vec![record],
             Err(index) => self.0.insert(index, record),
         }
     }

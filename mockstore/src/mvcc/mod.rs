@@ -21,6 +21,7 @@ mod batch;
 mod finish;
 mod history;
 mod inspect;
+mod key_map;
 mod lock;
 mod pessimistic;
 mod prewrite;
@@ -31,13 +32,11 @@ mod status;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Bound;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use bytes::Bytes;
-
 use history::History;
+use key_map::KeyMap;
 use lock::{Held, Lock};
 use refusal::Refusal;
 
@@ -45,14 +44,23 @@ use refusal::Refusal;
 #[derive(Default)]
 pub(crate) struct Engine {
     /// Locks that went through Raft.
-    stored: BTreeMap<Bytes, Held>,
+    stored: KeyMap<Held>,
     /// Pessimistic locks that only the region's leader knows. One hides a stored lock on its key.
-    in_memory: BTreeMap<Bytes, Arc<Lock>>,
-    histories: BTreeMap<Bytes, History>,
+    in_memory: KeyMap<Arc<Lock>>,
+    histories: KeyMap<History>,
+    /// The history of every key that has no record.
+    blank: History,
     /// `(start_ts, store)` for each transaction that a store has seen commit.
     known_commits: BTreeSet<(u64, u64)>,
-    lock_writes: u64,
+    writes: Writes,
     crash: Option<&'static str>,
+}
+
+/// How many locks and records have been written or removed.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Writes {
+    pub locks: u64,
+    pub records: u64,
 }
 
 /// Where a request arrived: one region, on the store that leads it.
@@ -69,7 +77,7 @@ pub(crate) struct Scope<'a> {
 impl Engine {
     /// Drops every record that no snapshot at or after `safe_point` can see.
     pub fn gc(&mut self, safe_point: u64) {
-        self.histories.retain(|_, history| {
+        self.histories.retain(|history| {
             history.gc(safe_point);
             !history.is_empty()
         });
@@ -78,15 +86,15 @@ impl Engine {
 
     /// Forgets the in-memory pessimistic locks of a range, as the failure of its leader does.
     pub fn lose_memory_locks(&mut self, start: &[u8], end: Option<&[u8]>) {
-        let keys: Vec<_> = within(&self.in_memory, start, end).map(|(k, _)| k.clone()).collect();
+        let keys: Vec<_> = self.in_memory.range(start, end).map(|(k, _)| k.clone()).collect();
         for key in keys {
             self.in_memory.remove(&key);
         }
     }
 
-    /// How many times a lock has been written or removed.
-    pub fn lock_writes(&self) -> u64 {
-        self.lock_writes
+    /// What has been written since the last call.
+    pub fn take_writes(&mut self) -> Writes {
+        std::mem::take(&mut self.writes)
     }
 
     /// Why a request since the last call would have ended a real TiKV's process, if one would.
@@ -101,8 +109,7 @@ impl Engine {
     }
 
     fn history(&self, key: &[u8]) -> &History {
-        static EMPTY: History = History::new();
-        self.histories.get(key).unwrap_or(&EMPTY)
+        self.histories.get(key).unwrap_or(&self.blank)
     }
 }
 
@@ -120,14 +127,4 @@ impl Scope<'_> {
         }
         Ok(())
     }
-}
-
-/// The entries of `map` in `[start, end)`, which are none if the bounds are reversed.
-fn within<'a, V>(
-    map: &'a BTreeMap<Bytes, V>,
-    start: &[u8],
-    end: Option<&[u8]>,
-) -> std::collections::btree_map::Range<'a, Bytes, V> {
-    let end = end.map_or(Bound::Unbounded, |end| Bound::Excluded(end.max(start)));
-    map.range::<[u8], _>((Bound::Included(start), end))
 }

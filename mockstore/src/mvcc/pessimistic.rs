@@ -15,7 +15,7 @@ use super::batch::{Batch, check_key_size};
 use super::history::Record;
 use super::lock::{Held, Lock, Shared};
 use super::prewrite::conflict;
-use super::{Engine, Refusal, Scope, within};
+use super::{Engine, Refusal, Scope};
 
 /// What locking one key found.
 #[derive(Default)]
@@ -49,8 +49,8 @@ impl Engine {
     ) -> PessimisticRollbackResponse {
         let PessimisticRollbackRequest { mut keys, start_version, for_update_ts, .. } = request;
         if keys.is_empty() {
-            let stored = within(&self.stored, scope.start, scope.end).map(|(key, _)| key);
-            let in_memory = within(&self.in_memory, scope.start, scope.end).map(|(key, _)| key);
+            let stored = self.stored.range(scope.start, scope.end).map(|(key, _)| key);
+            let in_memory = self.in_memory.range(scope.start, scope.end).map(|(key, _)| key);
             keys = stored.chain(in_memory).cloned().collect();
         }
         let result = self.write(&mut scope, |batch| {

@@ -17,7 +17,7 @@ use locktide_proto::kvrpcpb::{
 use super::batch::{Batch, check_key_size};
 use super::history::{History, Outcome, Record};
 use super::lock::{Held, Lock};
-use super::{Engine, Refusal, Scope, within};
+use super::{Engine, Refusal, Scope};
 
 /// Above this many keys TiKV sorts an optimistic request, and skips its checks on an empty range.
 const SMALL_REQUEST: usize = 12;
@@ -148,7 +148,7 @@ impl<'b, 'a, 's> Prewrite<'b, 'a, 's> {
             if mutations.len() > SMALL_REQUEST {
                 mutations.sort_by(|a, b| a.key.cmp(&b.key));
                 let (first, last) = (&mutations[0].key, &mutations[mutations.len() - 1].key);
-                let next = within(&self.batch.engine.histories, first, None).next();
+                let next = self.batch.engine.histories.range(first, None).next();
                 self.request.skip_constraint_check |= next.is_none_or(|(key, _)| key > last);
             }
             let actions = std::iter::repeat(PessimisticAction::SkipPessimisticCheck);

@@ -16,7 +16,7 @@ use locktide_proto::kvrpcpb::{
 use super::history::Record;
 use super::lock::Held;
 use super::prewrite::conflict;
-use super::{Engine, Refusal, Scope, within};
+use super::{Engine, Refusal, Scope};
 
 /// TiKV keeps a value up to this long inside its lock or record, and a longer one apart.
 const SHORT_VALUE: usize = 255;
@@ -148,8 +148,8 @@ impl Engine {
         if start < scope.start || scope.end.is_some_and(|edge| end > Some(edge)) {
             return Err(Refusal::Abort("InvalidReqRange"));
         }
-        let locked = within(&self.stored, start, end).map(|(key, _)| key);
-        let written = within(&self.histories, start, end).map(|(key, _)| key);
+        let locked = self.stored.range(start, end).map(|(key, _)| key);
+        let written = self.histories.range(start, end).map(|(key, _)| key);
         let keys: Box<dyn Iterator<Item = &Bytes>> = match request.reverse {
             true => Box::new(merge(locked.rev(), written.rev(), |a, b| b.cmp(a))),
             false => Box::new(merge(locked, written, |a, b| a.cmp(b))),

@@ -5,7 +5,7 @@ use locktide_proto::kvrpcpb::{LockInfo, ScanLockRequest, ScanLockResponse};
 
 use super::lock::Held;
 use super::read::merge;
-use super::{Engine, Refusal, Scope, within};
+use super::{Engine, Refusal, Scope};
 
 impl Engine {
     /// Lists what lies in both the request's range and the region.
@@ -26,9 +26,13 @@ impl Engine {
         let (start, end) = (scope.start.max(&start_key), end.into_iter().chain(scope.end).min());
         let limit = if limit == 0 { usize::MAX } else { limit as usize };
 
-        let stored = within(&self.stored, start, end)
+        let stored = self
+            .stored
+            .range(start, end)
             .filter_map(|(key, held)| Some((key, held.filter(|l| l.start_ts <= max_version)?)));
-        let mut in_memory = within(&self.in_memory, start, end)
+        let mut in_memory = self
+            .in_memory
+            .range(start, end)
             .filter(|(_, lock)| lock.start_ts <= max_version)
             .map(|(key, lock)| (key, Held::Exclusive(lock.clone())))
             .peekable();

@@ -1,9 +1,14 @@
 //! `BatchCommands`: many requests on one stream, each answered under its id when it is ready.
 //!
 //! Commands run concurrently. In sequence, a request that waits for a lock would hold up the
-//! commit that releases it.
+//! commit that releases it. They share the task of their stream, so the replies that fall due
+//! together leave in one message.
 
-use futures::StreamExt;
+use std::future::ready;
+
+use futures::future::BoxFuture;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt, TryFutureExt};
 use locktide_proto::kvrpcpb::{GetHealthFeedbackResponse, HealthFeedback};
 use locktide_proto::tikvpb::batch_commands_request::request::Cmd as Request;
 use locktide_proto::tikvpb::batch_commands_response::Response;
@@ -12,6 +17,7 @@ use locktide_proto::tikvpb::{
     BatchCommandsEmptyResponse, BatchCommandsRequest, BatchCommandsResponse,
 };
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio::task::unconstrained;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::codegen::BoxStream;
 use tonic::{Status, Streaming};
@@ -23,56 +29,55 @@ const MAX_REPLIES: usize = 128;
 /// TiKV's score for a store that is not slow.
 const HEALTHY: i32 = 1;
 
-type Answered = Result<(u64, Box<Response>), Status>;
+type Answered = Result<(u64, Option<Reply>), Status>;
 
 impl Store {
     pub(super) fn serve_batches(
         &self,
         requests: Streaming<BatchCommandsRequest>,
     ) -> BoxStream<BatchCommandsResponse> {
-        let (sender, answers) = unbounded_channel();
-        tokio::spawn(self.clone().read_batches(requests, sender));
-        Box::pin(UnboundedReceiverStream::new(answers).ready_chunks(MAX_REPLIES).map(gather))
+        let (sender, replies) = unbounded_channel();
+        self.cluster.spawn(self.clone().answer_batches(requests, sender));
+        Box::pin(UnboundedReceiverStream::new(replies))
     }
 
-    async fn read_batches(
+    async fn answer_batches(
         self,
-        mut requests: Streaming<BatchCommandsRequest>,
-        answers: UnboundedSender<Answered>,
+        requests: Streaming<BatchCommandsRequest>,
+        replies: UnboundedSender<Result<BatchCommandsResponse, Status>>,
     ) {
-        loop {
-            let message = tokio::select! {
+        let mut requests = requests.take_while(|batch| ready(batch.is_ok())).fuse();
+        let mut running = FuturesUnordered::new();
+        while !(requests.is_done() && running.is_empty()) {
+            let mut finished = running.by_ref().ready_chunks(MAX_REPLIES);
+            tokio::select! {
+                // In this order, whatever has arrived is applied even if its caller is gone.
                 biased;
-                message = requests.message() => message,
-                () = answers.closed() => return,
-            };
-            let Ok(Some(batch)) = message else { return };
-            for (id, request) in batch.request_ids.into_iter().zip(batch.requests) {
-                self.start(id, request.cmd, answers.clone());
+                Some(answers) = unconstrained(finished.next()) => drop(replies.send(gather(answers))),
+                batch = requests.next(), if !requests.is_done() => {
+                    let Some(Ok(batch)) = batch else { continue };
+                    let commands = batch.request_ids.into_iter().zip(batch.requests);
+                    running.extend(commands.map(|(id, request)| self.answer(id, request.cmd)));
+                }
+                () = replies.closed() => return,
             }
         }
     }
 
-    fn start(&self, id: u64, request: Option<Request>, answers: UnboundedSender<Answered>) {
-        // A closed channel means that the caller is gone, which does not undo its request.
-        let answer = move |reply: Result<_, _>| {
-            drop(answers.send(reply.map(|cmd| (id, Box::new(Response { cmd })))));
-        };
+    fn answer(&self, id: u64, request: Option<Request>) -> BoxFuture<'_, Answered> {
+        let at_once = |reply| ready(Ok((id, reply))).boxed();
         macro_rules! dispatch {
             ($($kind:ident),*) => {
                 match request {
                     $(Some(Request::$kind(command)) => {
-                        let store = self.clone();
-                        tokio::spawn(async move {
-                            answer(store.call(command).await.map(|reply| Some(Reply::$kind(reply))));
-                        });
+                        self.call(command).map_ok(move |reply| (id, Some(Reply::$kind(reply)))).boxed()
                     })*
-                    Some(Request::GetHealthFeedback(_)) => answer(Ok(Some(self.health_feedback()))),
+                    Some(Request::GetHealthFeedback(_)) => at_once(Some(self.health_feedback())),
                     Some(Request::Empty(empty)) => {
                         let reply = BatchCommandsEmptyResponse { test_id: empty.test_id };
-                        answer(Ok(Some(Reply::Empty(reply))));
+                        at_once(Some(Reply::Empty(reply)))
                     }
-                    None => answer(Ok(None)),
+                    None => at_once(None),
                 }
             };
         }
@@ -96,9 +101,9 @@ fn gather(answers: Vec<Answered>) -> Result<BatchCommandsResponse, Status> {
     let mut batch = BatchCommandsResponse::default();
     batch.responses.reserve(answers.len());
     for answer in answers {
-        let (id, response) = answer?;
+        let (id, cmd) = answer?;
         batch.request_ids.push(id);
-        batch.responses.push(*response);
+        batch.responses.push(Response { cmd });
     }
     Ok(batch)
 }

@@ -11,18 +11,17 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::Store;
-use crate::faults::Rpc;
+use crate::mvcc::Writes;
 
 /// TiKV resolves locks in Raft writes of this many.
 const LOCKS_PER_WRITE: u64 = 256;
-const DEFAULT_WORKERS: usize = 64;
+const WORKERS: usize = 64;
 
-/// The time that each store needs for a request, and how many it serves at once.
+/// The time that each store needs for a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Latency {
     read: Duration,
     write: Duration,
-    workers: usize,
 }
 
 /// When each busy worker of a store will be free.
@@ -30,23 +29,17 @@ pub struct Latency {
 pub(crate) struct Queue(BinaryHeap<Reverse<Instant>>);
 
 impl Latency {
-    /// A read costs `read`. Any other request costs `write` for each 256 locks that it touches,
-    /// and at least once. A store serves 64 requests at once.
+    /// A request that changes nothing costs `read`. Any other costs `write` for each 256 locks
+    /// that it changes, and at least once. A store serves 64 requests at once, and queues the rest.
     pub fn new(read: Duration, write: Duration) -> Self {
-        Self { read, write, workers: DEFAULT_WORKERS }
+        Self { read, write }
     }
 
-    /// Sets how many requests a store serves at once, at least one. The others wait their turn.
-    #[must_use]
-    pub fn workers(self, workers: usize) -> Self {
-        Self { workers: workers.max(1), ..self }
-    }
-
-    fn cost(&self, rpc: Rpc, lock_writes: u64) -> Duration {
-        match rpc {
-            Rpc::Get | Rpc::BatchGet | Rpc::Scan | Rpc::ScanLock | Rpc::MvccGetByKey => self.read,
-            _ => self.write.saturating_mul(lock_writes.div_ceil(LOCKS_PER_WRITE).max(1) as u32),
+    fn cost(&self, writes: Writes) -> Duration {
+        if writes == Writes::default() {
+            return self.read;
         }
+        self.write.saturating_mul(writes.locks.div_ceil(LOCKS_PER_WRITE).max(1) as u32)
     }
 }
 
@@ -58,8 +51,8 @@ impl Default for Latency {
 
 impl Queue {
     /// Books a worker for `cost`, and returns how long from `now` until it is done.
-    fn book(&mut self, now: Instant, cost: Duration, workers: usize) -> Duration {
-        let first_free = if self.0.len() < workers { None } else { self.0.pop() };
+    fn book(&mut self, now: Instant, cost: Duration) -> Duration {
+        let first_free = if self.0.len() < WORKERS { None } else { self.0.pop() };
         let start = first_free.map_or(now, |Reverse(free)| free.max(now));
         self.0.extend(start.checked_add(cost).map(Reverse));
         (start - now).saturating_add(cost)
@@ -67,13 +60,12 @@ impl Queue {
 }
 
 impl Store {
-    pub(super) async fn take_time(&self, rpc: Rpc, lock_writes: u64) {
-        let latency = &self.cluster.shared.latency;
-        let cost = latency.cost(rpc, lock_writes);
+    pub(super) async fn take_time(&self, writes: Writes) {
+        let cost = self.cluster.shared.latency.cost(writes);
         if !cost.is_zero() {
             let wait = {
                 let topology = &mut self.cluster.state().topology;
-                topology.store_mut(self.id).queue.book(Instant::now(), cost, latency.workers)
+                topology.store_mut(self.id).queue.book(Instant::now(), cost)
             };
             match &self.cluster.shared.real_timer {
                 Some(timer) => timer.sleep(wait).await,

@@ -28,8 +28,8 @@ pub(crate) use lock_wait::WaitGraph;
 pub(crate) use timer::Timer;
 
 use crate::cluster::{Cluster, State};
-use crate::faults::Refusal;
-use crate::mvcc::Scope;
+use crate::faults::{Refusal, Rpc};
+use crate::mvcc::{Scope, Writes};
 use crate::net::Node;
 use command::{Command, Transactional};
 
@@ -40,10 +40,10 @@ pub(crate) struct Store {
     id: u64,
 }
 
-/// A reply, and how many locks were written or removed for it.
+/// A reply, and what was written for it.
 struct Applied<R> {
     reply: R,
-    lock_writes: u64,
+    writes: Writes,
 }
 
 impl Store {
@@ -51,24 +51,24 @@ impl Store {
         Self { cluster, id }
     }
 
-    async fn call<C: Command>(&self, command: C) -> Result<C::Reply, Status> {
-        let store = self.clone();
-        let work = async move { store.serve(command).await }.boxed();
-        match self.cluster.admit(Node::Store(self.id), C::RPC, work).await {
+    /// Not `async`, which would keep a second copy of the command for as long as it runs.
+    fn call<C: Command>(&self, command: C) -> impl Future<Output = Result<C::Reply, Status>> {
+        let work = self.clone().serve(command).boxed();
+        self.cluster.admit(Node::Store(self.id), C::RPC, work).map(|admitted| match admitted {
             Ok(reply) => Ok(reply),
             Err(Refusal::Region(error)) => Ok(C::refuse(error.to_wire().into())),
             Err(Refusal::Status(status)) => Err(status),
-        }
+        })
     }
 
-    async fn serve<C: Command>(&self, command: C) -> Result<C::Reply, Status> {
+    async fn serve<C: Command>(self, command: C) -> Result<C::Reply, Status> {
         let (ours, theirs) = (self.cluster.id(), command.context().map_or(0, |c| c.cluster_id));
         if theirs != 0 && theirs != ours {
             let message = format!("cluster id mismatch, request: {theirs}, store: {ours}");
             return Err(Status::invalid_argument(message));
         }
-        let Applied { reply, lock_writes } = command.run(self).await?;
-        self.take_time(C::RPC, lock_writes).await;
+        let Applied { reply, writes } = command.run(&self).await?;
+        self.take_time(writes).await;
         Ok(reply)
     }
 
@@ -80,24 +80,28 @@ impl Store {
         let mut state = self.cluster.state();
         let State { topology, mvcc, .. } = &mut *state;
         let region = routing::check(topology, self.id, command.context());
-        let (start, end) =
+        let (id, (start, end)) =
             match region.and_then(|region| command.check_keys(region).map(|()| region)) {
-                Ok(region) => region.raw_bounds(),
+                Ok(region) => (region.id, region.raw_bounds()),
                 Err(error) => return Ok(Applied::refusal::<C>(error)),
             };
+        if C::RPC == Rpc::ScanLock {
+            self.cluster.shared.traffic.lock().note_scan(id);
+        }
         let max_ts = &mut topology.store_mut(self.id).max_ts;
         let (start, end) = (start.as_bytes(), end.as_ref().map(|end| end.as_bytes()));
 
-        let before = mvcc.lock_writes();
+        // Planted transactions reach the engine directly, and cost no time.
+        mvcc.take_writes();
         let reply = command.execute(mvcc, Scope { store: self.id, start, end, max_ts });
         if let Some(cause) = mvcc.take_crash() {
             return Err(self.crash::<C>(cause));
         }
-        let lock_writes = mvcc.lock_writes() - before;
-        if lock_writes > 0 {
+        let writes = mvcc.take_writes();
+        if writes.locks > 0 {
             self.cluster.shared.locks_changed.notify_waiters();
         }
-        Ok(Applied { reply, lock_writes })
+        Ok(Applied { reply, writes })
     }
 
     fn crash<C: Command>(&self, cause: &str) -> Status {
@@ -109,6 +113,6 @@ impl Store {
 
 impl<R> Applied<R> {
     fn refusal<C: Command<Reply = R>>(error: Box<errorpb::Error>) -> Self {
-        Self { reply: C::refuse(error), lock_writes: 0 }
+        Self { reply: C::refuse(error), writes: Writes::default() }
     }
 }

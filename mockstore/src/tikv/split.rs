@@ -7,6 +7,7 @@ use tonic::Status;
 
 use super::routing::{self, RegionResult, key_not_in_region, message_only};
 use super::{Applied, Store};
+use crate::mvcc::Writes;
 use crate::topology::encode;
 
 impl Store {
@@ -23,7 +24,7 @@ impl Store {
             _ => (None, None),
         };
         let reply = SplitRegionResponse { left, right, regions, ..Default::default() };
-        Ok(Applied { reply, lock_writes: 0 })
+        Ok(Applied { reply, writes: Writes { locks: 0, records: 1 } })
     }
 
     fn split_region_at(&self, request: &SplitRegionRequest) -> RegionResult<Vec<metapb::Region>> {

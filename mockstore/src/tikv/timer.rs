@@ -3,13 +3,14 @@
 //! tokio's timer counts whole milliseconds and rounds up, which turns a read of 1 ms into one of
 //! 2 ms. A thread of its own can sleep for the exact time.
 
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
+use std::future::poll_fn;
 use std::sync::Arc;
+use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use tokio::sync::oneshot;
 
 /// Under load, sleepers are woken together this often. Waking each alone costs the mock a thread
 /// switch and a socket write per reply.
@@ -27,9 +28,8 @@ struct Shared {
 
 #[derive(Default)]
 struct State {
-    /// Dropping a sender wakes its sleeper. The serial keeps equal deadlines apart.
-    sleepers: BTreeMap<(Instant, u64), oneshot::Sender<()>>,
-    serial: u64,
+    /// By deadline. Most sleeps are equally long, so most are appended.
+    sleepers: VecDeque<(Instant, Waker)>,
     is_dropped: bool,
 }
 
@@ -45,17 +45,19 @@ impl Timer {
         let Some(deadline) = Instant::now().checked_add(duration) else {
             return std::future::pending().await;
         };
-        let (sender, woken) = oneshot::channel();
-        {
-            let mut state = self.0.state.lock();
-            if state.earliest().is_none_or(|earliest| deadline < earliest) {
+        poll_fn(|cx| {
+            if Instant::now() >= deadline {
+                return Poll::Ready(());
+            }
+            let sleepers = &mut self.0.state.lock().sleepers;
+            let place = sleepers.partition_point(|(other, _)| *other <= deadline);
+            sleepers.insert(place, (deadline, cx.waker().clone()));
+            if place == 0 {
                 self.0.changed.notify_one();
             }
-            state.serial += 1;
-            let serial = state.serial;
-            state.sleepers.insert((deadline, serial), sender);
-        }
-        let _ = woken.await;
+            Poll::Pending
+        })
+        .await;
     }
 }
 
@@ -78,9 +80,11 @@ impl Shared {
                 }
                 Some(_) => {
                     not_before = now + SHORTEST_GAP;
-                    let later = state.sleepers.split_off(&(now, u64::MAX));
-                    let due = std::mem::replace(&mut state.sleepers, later);
-                    MutexGuard::unlocked(&mut state, || drop(due));
+                    let count = state.sleepers.partition_point(|(deadline, _)| *deadline <= now);
+                    let due: Vec<_> = state.sleepers.drain(..count).collect();
+                    MutexGuard::unlocked(&mut state, || {
+                        due.into_iter().for_each(|(_, sleeper)| sleeper.wake())
+                    });
                 }
             }
         }
@@ -89,7 +93,7 @@ impl Shared {
 
 impl State {
     fn earliest(&self) -> Option<Instant> {
-        self.sleepers.first_key_value().map(|(&(deadline, _), _)| deadline)
+        self.sleepers.front().map(|(deadline, _)| *deadline)
     }
 }
 

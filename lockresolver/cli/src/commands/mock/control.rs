@@ -146,7 +146,11 @@ impl Command {
             }),
             Self::Counters => {
                 let counts = cluster.counts().into_iter().map(|(rpc, n)| (rpc.to_string(), n));
-                json!({"requests": BTreeMap::from_iter(counts), "crashes": cluster.crashes()})
+                json!({
+                    "requests": BTreeMap::from_iter(counts),
+                    "regions_scanned": cluster.regions_scanned(),
+                    "crashes": cluster.crashes(),
+                })
             }
             Self::ResetCounters => {
                 cluster.reset_counts();

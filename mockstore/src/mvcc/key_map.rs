@@ -1,0 +1,215 @@
+//! An ordered map that is quick when keys come in ascending order.
+//!
+//! Resolving a region visits each of its keys in turn, in the locks and in the records. A B-tree
+//! would search from its root every time, and the mock would set the pace of a benchmark. This map
+//! remembers where the last search ended, and looks there first.
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+
+use bytes::Bytes;
+
+/// Balances the shifting of entries within a run against the shifting of runs.
+const LONGEST_RUN: usize = 256;
+
+pub(super) struct KeyMap<V> {
+    /// In key order, and none is empty.
+    runs: Vec<VecDeque<(Bytes, V)>>,
+    /// Only a hint: it is checked before use, so edits need not keep it right.
+    last_found: Cell<Place>,
+    /// Another hint, which tells ascending inserts from others.
+    last_inserted: Place,
+}
+
+/// An entry, or the end of the map, which is the start of the run after the last.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Place {
+    run: usize,
+    index: usize,
+}
+
+impl<V> Default for KeyMap<V> {
+    fn default() -> Self {
+        Self { runs: Vec::new(), last_found: Cell::default(), last_inserted: Place::default() }
+    }
+}
+
+impl<V> KeyMap<V> {
+    pub fn get(&self, key: &[u8]) -> Option<&V> {
+        let Place { run, index } = self.find(key).ok()?;
+        Some(&self.runs[run][index].1)
+    }
+
+    pub fn get_mut(&mut self, key: &[u8]) -> Option<&mut V> {
+        let Place { run, index } = self.find(key).ok()?;
+        Some(&mut self.runs[run][index].1)
+    }
+
+    /// The entries in `[start, end)`, which are none if the bounds are reversed.
+    pub fn range<'a>(
+        &'a self,
+        start: &[u8],
+        end: Option<&[u8]>,
+    ) -> impl DoubleEndedIterator<Item = (&'a Bytes, &'a V)> + use<'a, V> {
+        let at_or_after = |key| self.find(key).unwrap_or_else(|place| place);
+        let to = end.map_or(self.end(), |end| at_or_after(end.max(start)));
+        let from = at_or_after(start);
+        let runs = self.runs.iter().enumerate().take(to.run + 1).skip(from.run);
+        let entries = runs.flat_map(move |(run, entries)| {
+            let first = if run == from.run { from.index } else { 0 };
+            entries.range(first..if run == to.run { to.index } else { entries.len() })
+        });
+        entries.map(|(key, value)| (key, value))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Bytes, &V)> {
+        self.range(&[], None)
+    }
+
+    pub fn insert(&mut self, key: Bytes, value: V) {
+        match self.find(&key) {
+            Ok(Place { run, index }) => self.runs[run][index].1 = value,
+            Err(place) => self.insert_before(place, (key, value)),
+        }
+    }
+
+    pub fn remove(&mut self, key: &[u8]) {
+        let Ok(Place { run, index }) = self.find(key) else { return };
+        self.runs[run].remove(index);
+        if self.runs[run].is_empty() {
+            self.runs.remove(run);
+        }
+    }
+
+    pub fn retain(&mut self, mut keep: impl FnMut(&mut V) -> bool) {
+        self.runs.retain_mut(|entries| {
+            entries.retain_mut(|(_, value)| keep(value));
+            !entries.is_empty()
+        });
+    }
+
+    fn insert_before(&mut self, place: Place, entry: (Bytes, V)) {
+        let Place { mut run, mut index } = place;
+        let previous = run.checked_sub(1).filter(|_| index == 0);
+        let follows_last_insert = |run| self.last_inserted == Place { run, index: LONGEST_RUN - 1 };
+        if let Some(previous) = previous.filter(|&run| self.runs[run].len() < LONGEST_RUN) {
+            (run, index) = (previous, self.runs[previous].len());
+        } else if run == self.runs.len() || previous.is_some_and(follows_last_insert) {
+            self.runs.insert(run, VecDeque::with_capacity(LONGEST_RUN));
+        } else if self.runs[run].len() == LONGEST_RUN {
+            // Cut here and not in half, so that the keys which follow this one shift nothing.
+            let later = self.runs[run].split_off(index);
+            self.runs.insert(run + 1, later);
+        }
+        self.runs[run].insert(index, entry);
+        self.last_inserted = Place { run, index };
+        self.last_found.set(self.last_inserted);
+    }
+
+    /// The place of `key`, or else of the first entry after it.
+    fn find(&self, key: &[u8]) -> Result<Place, Place> {
+        let found = self.find_nearby(key).unwrap_or_else(|| self.search(key));
+        self.last_found.set(found.unwrap_or_else(|place| place));
+        found
+    }
+
+    fn find_nearby(&self, key: &[u8]) -> Option<Result<Place, Place>> {
+        use std::cmp::Ordering::{Equal, Greater, Less};
+
+        let order = |place| self.key_at(place).map_or(Greater, |there| there.cmp(key));
+        let here = self.settle(self.last_found.get());
+        match order(here) {
+            Equal => Some(Ok(here)),
+            Greater => self.key_before(here).is_none_or(|before| before < key).then_some(Err(here)),
+            Less => {
+                let next = self.settle(Place { index: here.index + 1, ..here });
+                match order(next) {
+                    Equal => Some(Ok(next)),
+                    Greater => Some(Err(next)),
+                    Less => None,
+                }
+            }
+        }
+    }
+
+    fn search(&self, key: &[u8]) -> Result<Place, Place> {
+        let run = self.runs.partition_point(|entries| *entries[entries.len() - 1].0 < *key);
+        let entries = self.runs.get(run).ok_or(self.end())?;
+        let found = entries.binary_search_by(|(there, _)| (**there).cmp(key));
+        found.map(|index| Place { run, index }).map_err(|index| Place { run, index })
+    }
+
+    /// The first real place at or after `place`.
+    fn settle(&self, place: Place) -> Place {
+        match self.runs.get(place.run) {
+            Some(entries) if place.index < entries.len() => place,
+            Some(_) => Place { run: place.run + 1, index: 0 },
+            None => self.end(),
+        }
+    }
+
+    fn end(&self) -> Place {
+        Place { run: self.runs.len(), index: 0 }
+    }
+
+    fn key_at(&self, Place { run, index }: Place) -> Option<&[u8]> {
+        Some(&self.runs.get(run)?[index].0)
+    }
+
+    fn key_before(&self, Place { run, index }: Place) -> Option<&[u8]> {
+        match index {
+            0 => Some(&self.runs[run.checked_sub(1)?].back()?.0),
+            _ => Some(&self.runs[run][index - 1].0),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn key(number: u16) -> Bytes {
+        number.to_be_bytes().to_vec().into()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(64))]
+
+        /// Each step walks a stretch of keys, up or down, that is long enough to cross runs.
+        #[test]
+        fn it_behaves_as_a_btree_map(
+            steps in prop::collection::vec((0..6u8, 0..1500u16, 1..600u16, 1..4usize, any::<bool>()), 1..12),
+        ) {
+            let (mut map, mut model) = (KeyMap::default(), BTreeMap::new());
+            for (step, (action, first, length, stride, is_descending)) in steps.into_iter().enumerate() {
+                let mut keys: Vec<_> = (first..first + length).step_by(stride).map(key).collect();
+                if is_descending {
+                    keys.reverse();
+                }
+                for key in keys {
+                    prop_assert_eq!(map.get(&key), model.get(&key));
+                    if action < 3 {
+                        map.insert(key.clone(), step);
+                        model.insert(key, step);
+                    } else if action < 5 {
+                        map.remove(&key);
+                        model.remove(&key);
+                    }
+                }
+                if action == 5 {
+                    map.retain(|step| *step % 2 == 0);
+                    model.retain(|_, step| *step % 2 == 0);
+                }
+                let (start, end) = (key(first / 2), key(first / 2 + length));
+                prop_assert!(map.iter().eq(&model));
+                prop_assert_eq!(map.range(&end, Some(&start)).count(), 0);
+                prop_assert!(map.range(&start, Some(&end)).rev().eq(model.range(start..end).rev()));
+                prop_assert!(map.runs.iter().all(|run| (1..=LONGEST_RUN).contains(&run.len())));
+            }
+        }
+    }
+}
