@@ -45,8 +45,7 @@ use crate::topology::Topology;
 /// Dropping the last handle panics if a request would have crashed a real TiKV or a hook
 /// panicked, unless [`take_crashes`](Self::take_crashes) has collected it.
 ///
-/// A method panics if it is given a node or a store id that the cluster has never had. Only
-/// faults and request counters may name one, which then has had no requests.
+/// A method panics if it is given a node or a store id that the cluster has never had.
 #[derive(Clone)]
 pub struct Cluster {
     pub(crate) shared: Arc<Shared>,
@@ -172,8 +171,9 @@ impl WeakCluster {
 
 impl Drop for Witness {
     fn drop(&mut self) {
-        let Shared { network, tasks, request_hook, scan_hook, crashes, .. } = &*self.0;
+        let Shared { network, tasks, request_hook, scan_hook, real_timer, crashes, .. } = &*self.0;
         network.close();
+        real_timer.iter().for_each(Timer::stop);
         let running = tasks.lock().take();
         drop(running);
         request_hook.close();

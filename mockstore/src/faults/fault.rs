@@ -71,7 +71,7 @@ pub enum RegionError {
 pub struct Fault {
     effect: Effect,
     rpc: Option<Rpc>,
-    node: Option<Node>,
+    pub(super) node: Option<Node>,
     spare: u64,
     remaining: u64,
 }

@@ -63,6 +63,9 @@ struct InFlight<'a>(&'a Mutex<Traffic>, Node);
 impl Cluster {
     /// Puts `fault` in place. Where several match a request, the oldest decides.
     pub fn inject(&self, fault: Fault) -> Injected {
+        if let Some(node) = fault.node {
+            self.assert_has(node);
+        }
         let injected = Injected(Arc::new(Mutex::new(Armed { fault, hits: 0 })));
         self.shared.traffic.lock().faults.push(injected.clone());
         injected
@@ -93,6 +96,7 @@ impl Cluster {
 
     /// How many requests of this kind have arrived at `node`.
     pub fn count_at(&self, node: Node, rpc: Rpc) -> u64 {
+        self.assert_has(node);
         self.shared.traffic.lock().counts.get(&(rpc, node)).copied().unwrap_or(0)
     }
 
@@ -112,6 +116,7 @@ impl Cluster {
 
     /// The most requests to regions that `store` has had unanswered at once.
     pub fn peak_in_flight(&self, store: u64) -> usize {
+        self.assert_has(Node::Store(store));
         self.shared.traffic.lock().loads.get(&Node::Store(store)).map_or(0, |load| load.peak)
     }
 

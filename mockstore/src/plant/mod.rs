@@ -33,7 +33,10 @@ impl Cluster {
     ///
     /// If there are no keys.
     pub fn begin<K: AsRef<[u8]>>(&self, keys: impl IntoIterator<Item = K>) -> Txn {
-        Txn::new(self, keys.into_iter().map(|key| Key::from(key.as_ref())).collect())
+        // One buffer, as when a request brings the keys. A large transaction resolves much faster so.
+        let keys: Vec<K> = keys.into_iter().collect();
+        let mut buffer: Bytes = keys.iter().flat_map(|key| key.as_ref()).copied().collect();
+        Txn::new(self, keys.iter().map(|key| buffer.split_to(key.as_ref().len()).into()).collect())
     }
 
     /// Leaves a transaction on `keys` as a crashed client would: see [`Txn::leave`].

@@ -16,13 +16,13 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 /// switch and a socket write per reply.
 const SHORTEST_GAP: Duration = Duration::from_micros(250);
 
-/// Its thread ends when this is dropped.
+/// Its thread ends when this is stopped or dropped.
 pub(crate) struct Timer(Arc<Shared>);
 
 #[derive(Default)]
 struct Shared {
     state: Mutex<State>,
-    /// The earliest deadline has changed, or the timer is gone.
+    /// The earliest deadline has changed, or the timer has stopped.
     changed: Condvar,
 }
 
@@ -30,7 +30,7 @@ struct Shared {
 struct State {
     /// By deadline. Most sleeps are equally long, so most are appended.
     sleepers: VecDeque<(Instant, Waker)>,
-    is_dropped: bool,
+    is_stopped: bool,
 }
 
 impl Timer {
@@ -59,19 +59,24 @@ impl Timer {
         })
         .await;
     }
+
+    /// No sleeper is woken after this.
+    pub fn stop(&self) {
+        self.0.state.lock().is_stopped = true;
+        self.0.changed.notify_one();
+    }
 }
 
 impl Drop for Timer {
     fn drop(&mut self) {
-        self.0.state.lock().is_dropped = true;
-        self.0.changed.notify_one();
+        self.stop();
     }
 }
 
 impl Shared {
     fn wake_sleepers(&self) {
         let (mut state, mut not_before) = (self.state.lock(), Instant::now());
-        while !state.is_dropped {
+        while !state.is_stopped {
             let now = Instant::now();
             match state.earliest().map(|deadline| deadline.max(not_before)) {
                 None => self.changed.wait(&mut state),
