@@ -66,10 +66,7 @@ impl Engine {
                 }
             }
             Edit::HoldInMemory(lock) => self.in_memory.insert(key, lock),
-            Edit::Record(record) => match self.histories.get_mut(&key) {
-                Some(history) => history.put(record),
-                None => self.histories.insert(key, History::of(record)),
-            },
+            Edit::Record(record) => self.histories.get_or_default(key).put(record),
             Edit::RemoveRecord(commit_ts) => {
                 if let Some(history) = self.histories.get_mut(&key) {
                     history.remove(commit_ts);

@@ -17,7 +17,7 @@ use super::lock::{Held, Lock};
 use super::{Engine, Refusal, Scope};
 
 /// A region is resolved in rounds of this many locks, and a refusal undoes only its own round.
-const LOCKS_PER_ROUND: usize = 256;
+pub(super) const LOCKS_PER_ROUND: usize = 256;
 
 /// Who asks for a rollback, which decides how long its record must last.
 #[derive(Clone, Copy, PartialEq)]
@@ -115,7 +115,10 @@ impl Engine {
     ) -> Result<(), Refusal> {
         let mut cursor = Some(Bytes::copy_from_slice(scope.start));
         while let Some(start) = cursor {
-            cursor = self.write(scope, |batch| batch.finish_round(&start, verdicts))?;
+            cursor = match self.commit_round_in_bulk(scope, &start, verdicts) {
+                None => self.write(scope, |batch| batch.finish_round(&start, verdicts))?,
+                next => next,
+            };
         }
         Ok(())
     }
@@ -138,13 +141,8 @@ impl Batch<'_, '_> {
                 finished += 1;
                 if commit_ts == 0 {
                     self.roll_back(key, lock.start_ts, Rollback::Routine)?;
-                    continue;
-                }
-                check_order(lock.start_ts, commit_ts)?;
-                // Only a shared or a hidden lock can differ from what is stored, and needs a look.
-                if matches!(held, Held::Exclusive(_)) && self.engine.in_memory.get(key).is_none() {
-                    self.commit_lock(key, held, lock, commit_ts)?;
                 } else {
+                    check_order(lock.start_ts, commit_ts)?;
                     self.commit(key, lock.start_ts, commit_ts)?;
                 }
             }
@@ -162,18 +160,6 @@ impl Batch<'_, '_> {
                 _ => Err(Refusal::LockNotFound),
             };
         };
-        self.commit_lock(key, held, lock, commit_ts)
-    }
-
-    fn commit_lock(
-        &mut self,
-        key: &Bytes,
-        held: &Held,
-        lock: &Lock,
-        commit_ts: u64,
-    ) -> Result<(), Refusal> {
-        let start_ts = lock.start_ts;
-        self.note_commit(start_ts);
         if commit_ts < lock.min_commit_ts {
             return Err(Refusal::CommitTsExpired(CommitTsExpired {
                 start_ts,
@@ -191,15 +177,7 @@ impl Batch<'_, '_> {
     }
 
     pub(super) fn record_commit(&mut self, key: &Bytes, lock: &Lock, commit_ts: u64) {
-        let record = Record {
-            op: lock.op,
-            value: lock.value.clone(),
-            start_ts: lock.start_ts,
-            commit_ts,
-            is_protected: false,
-            hides_rollback: lock.rollbacks.contains(&commit_ts),
-        };
-        self.record(key, record);
+        self.record(key, Record::commit_of(lock, commit_ts));
     }
 
     fn roll_back(&mut self, key: &Bytes, start_ts: u64, kind: Rollback) -> Result<(), Refusal> {

@@ -7,6 +7,8 @@ use bytes::Bytes;
 use locktide_proto::kvrpcpb::Op;
 use smallvec::SmallVec;
 
+use super::lock::Lock;
+
 #[derive(Clone, Default)]
 pub(super) struct Record {
     /// `Put`, `Del`, `Lock` or `Rollback`.
@@ -32,16 +34,23 @@ pub(super) enum Outcome {
 pub(super) struct History(SmallVec<[Record; 1]>);
 
 impl Record {
+    pub fn commit_of(lock: &Lock, commit_ts: u64) -> Self {
+        Self {
+            op: lock.op,
+            value: lock.value.clone(),
+            start_ts: lock.start_ts,
+            commit_ts,
+            is_protected: false,
+            hides_rollback: lock.rollbacks.contains(&commit_ts),
+        }
+    }
+
     pub fn rolls_back(&self, start_ts: u64) -> bool {
         self.commit_ts == start_ts && (self.op == Op::Rollback || self.hides_rollback)
     }
 }
 
 impl History {
-    pub fn of(record: Record) -> Self {
-        Self([record].into())
-    }
-
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

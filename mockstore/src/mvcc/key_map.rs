@@ -73,12 +73,30 @@ impl<V> KeyMap<V> {
         }
     }
 
+    pub fn get_or_default(&mut self, key: Bytes) -> &mut V
+    where
+        V: Default,
+    {
+        let Place { run, index } = self.find(&key).unwrap_or_else(|place| {
+            self.insert_before(place, (key, V::default()));
+            self.last_inserted
+        });
+        &mut self.runs[run][index].1
+    }
+
     pub fn remove(&mut self, key: &[u8]) {
-        let Ok(Place { run, index }) = self.find(key) else { return };
-        self.runs[run].remove(index);
-        if self.runs[run].is_empty() {
-            self.runs.remove(run);
+        if let Ok(place) = self.find(key) {
+            self.remove_at(place);
         }
+    }
+
+    /// Takes out the entries from `start` on, for as long as the iterator is advanced.
+    pub fn drain_from(&mut self, start: &[u8]) -> impl Iterator<Item = (Bytes, V)> + use<'_, V> {
+        let mut place = self.find(start).unwrap_or_else(|place| place);
+        std::iter::from_fn(move || {
+            place = self.settle(place);
+            self.remove_at(place)
+        })
     }
 
     pub fn retain(&mut self, mut keep: impl FnMut(&mut V) -> bool) {
@@ -86,6 +104,14 @@ impl<V> KeyMap<V> {
             entries.retain_mut(|(_, value)| keep(value));
             !entries.is_empty()
         });
+    }
+
+    fn remove_at(&mut self, Place { run, index }: Place) -> Option<(Bytes, V)> {
+        let entry = self.runs.get_mut(run)?.remove(index);
+        if self.runs[run].is_empty() {
+            self.runs.remove(run);
+        }
+        entry
     }
 
     fn insert_before(&mut self, place: Place, entry: (Bytes, V)) {
@@ -182,7 +208,7 @@ mod tests {
         /// Each step walks a stretch of keys, up or down, that is long enough to cross runs.
         #[test]
         fn it_behaves_as_a_btree_map(
-            steps in prop::collection::vec((0..6u8, 0..1500u16, 1..600u16, 1..4usize, any::<bool>()), 1..12),
+            steps in prop::collection::vec((0..7u8, 0..1500u16, 1..600u16, 1..4usize, any::<bool>()), 1..12),
         ) {
             let (mut map, mut model) = (KeyMap::default(), BTreeMap::new());
             for (step, (action, first, length, stride, is_descending)) in steps.into_iter().enumerate() {
@@ -192,9 +218,12 @@ mod tests {
                 }
                 for key in keys {
                     prop_assert_eq!(map.get(&key), model.get(&key));
-                    if action < 3 {
+                    if action < 2 {
                         map.insert(key.clone(), step);
                         model.insert(key, step);
+                    } else if action == 2 {
+                        *map.get_or_default(key.clone()) += step;
+                        *model.entry(key).or_default() += step;
                     } else if action < 5 {
                         map.remove(&key);
                         model.remove(&key);
@@ -203,6 +232,11 @@ mod tests {
                 if action == 5 {
                     map.retain(|step| *step % 2 == 0);
                     model.retain(|_, step| *step % 2 == 0);
+                } else if action == 6 {
+                    for drained in map.drain_from(&key(first)).take(length.into()) {
+                        let next = model.range(key(first)..).next().unwrap().0.clone();
+                        prop_assert_eq!(Some(drained), model.remove_entry(&next));
+                    }
                 }
                 let (start, end) = (key(first / 2), key(first / 2 + length));
                 prop_assert!(map.iter().eq(&model));

@@ -18,6 +18,7 @@
 //! merging or moving a region moves no data.
 
 mod batch;
+mod bulk_commit;
 mod finish;
 mod history;
 mod inspect;
