@@ -26,6 +26,7 @@ pub struct Context {
     pub api_version: i32,
     #[prost(uint64, repeated, tag = "22")]
     pub committed_locks: ::prost::alloc::vec::Vec<u64>,
+    /// UTF-8. As bytes a constant costs no allocation.
     #[prost(bytes = "bytes", tag = "24")]
     pub request_source: ::prost::bytes::Bytes,
     #[prost(uint64, tag = "35")]

@@ -189,6 +189,7 @@ pub struct ScanRegionsRequest {
 pub struct ScanRegionsResponse {
     #[prost(message, optional, tag = "1")]
     pub header: ::core::option::Option<ResponseHeader>,
+    /// Each is a `metapb.Region` that `regions` repeats. As bytes it costs a reader no decoding.
     #[prost(bytes = "bytes", repeated, tag = "2")]
     pub region_metas: ::prost::alloc::vec::Vec<::prost::bytes::Bytes>,
     #[prost(message, repeated, tag = "3")]
