@@ -104,6 +104,9 @@ impl History {
 
     /// Keeps, of the records at or before `safe_point`, only the value visible there.
     pub fn gc(&mut self, safe_point: u64) {
+        if matches!(self.0[..], [Record { op: Op::Put, .. }]) {
+            return;
+        }
         let visible = self.visible(safe_point).map(|record| record.commit_ts);
         self.0.retain(|record| record.commit_ts > safe_point || Some(record.commit_ts) == visible);
     }

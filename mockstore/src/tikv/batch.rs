@@ -4,7 +4,9 @@
 //! commit that releases it. They share the task of their stream, so the replies that fall due
 //! together leave in one message.
 
+use std::collections::VecDeque;
 use std::future::ready;
+use std::time::Duration;
 
 use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
@@ -17,7 +19,8 @@ use locktide_proto::tikvpb::{
     BatchCommandsEmptyResponse, BatchCommandsRequest, BatchCommandsResponse,
 };
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
-use tokio::task::unconstrained;
+use tokio::task::{unconstrained, yield_now};
+use tokio::time::Instant;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::codegen::BoxStream;
 use tonic::{Status, Streaming};
@@ -26,6 +29,11 @@ use super::Store;
 
 /// As many replies as client-go puts requests in one batch.
 const MAX_REPLIES: usize = 128;
+/// All stores share one thread. A batch of heavy commands gives it up this often, so that replies
+/// which are due can leave and other requests can arrive.
+const LONGEST_TURN: Duration = Duration::from_micros(500);
+/// How many commands start between two looks at the clock.
+const STARTED_TOGETHER: usize = 8;
 /// TiKV's score for a store that is not slow.
 const HEALTHY: i32 = 1;
 
@@ -47,8 +55,9 @@ impl Store {
         replies: UnboundedSender<Result<BatchCommandsResponse, Status>>,
     ) {
         let mut requests = requests.take_while(|batch| ready(batch.is_ok())).fuse();
-        let mut running = FuturesUnordered::new();
-        while !(requests.is_done() && running.is_empty()) {
+        let (mut waiting, mut running) = (VecDeque::new(), FuturesUnordered::new());
+        let mut turn_began = Instant::now();
+        while !(requests.is_done() && waiting.is_empty() && running.is_empty()) {
             let mut finished = running.by_ref().ready_chunks(MAX_REPLIES);
             tokio::select! {
                 // In this order, whatever has arrived is applied even if its caller is gone.
@@ -56,21 +65,36 @@ impl Store {
                 Some(answers) = unconstrained(finished.next()) => drop(replies.send(gather(answers))),
                 batch = requests.next(), if !requests.is_done() => {
                     let Some(Ok(batch)) = batch else { continue };
+                    let arrived = Instant::now();
                     let commands = batch.request_ids.into_iter().zip(batch.requests);
-                    running.extend(commands.map(|(id, request)| self.answer(id, request.cmd)));
+                    waiting.extend(commands.map(|(id, request)| self.answer(id, request.cmd, arrived)));
+                    turn_began = arrived;
+                }
+                () = ready(()), if !waiting.is_empty() => {
+                    if turn_began.elapsed() > LONGEST_TURN {
+                        yield_now().await;
+                        turn_began = Instant::now();
+                    }
+                    running.extend(waiting.drain(..waiting.len().min(STARTED_TOGETHER)));
                 }
                 () = replies.closed() => return,
             }
         }
     }
 
-    fn answer(&self, id: u64, request: Option<Request>) -> BoxFuture<'_, Answered> {
+    fn answer(
+        &self,
+        id: u64,
+        request: Option<Request>,
+        arrived: Instant,
+    ) -> BoxFuture<'_, Answered> {
         let at_once = |reply| ready(Ok((id, reply))).boxed();
         macro_rules! dispatch {
             ($($kind:ident),*) => {
                 match request {
                     $(Some(Request::$kind(command)) => {
-                        self.call(command).map_ok(move |reply| (id, Some(Reply::$kind(reply)))).boxed()
+                        let answer = move |reply| (id, Some(Reply::$kind(reply)));
+                        self.call(command, arrived).map_ok(answer).boxed()
                     })*
                     Some(Request::GetHealthFeedback(_)) => at_once(Some(self.health_feedback())),
                     Some(Request::Empty(empty)) => {

@@ -2,7 +2,8 @@
 //!
 //! A store has a fixed number of workers. A request takes the one that is free first, keeps it
 //! for its cost, and is answered when that time is up. The schedule is computed, not waited for,
-//! so a late timer delays one reply and takes no capacity from the store.
+//! so a late timer delays one reply and takes no capacity from the store. It starts when the
+//! request arrives, so the mock's own work is part of the cost and does not come on top.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -50,27 +51,25 @@ impl Default for Latency {
 }
 
 impl Queue {
-    /// Books a worker for `cost`, and returns how long from `now` until it is done.
-    fn book(&mut self, now: Instant, cost: Duration) -> Duration {
+    /// Books a worker for `cost`, and returns when it is done, if the clock reaches that far.
+    fn book(&mut self, arrived: Instant, cost: Duration) -> Option<Instant> {
         let first_free = if self.0.len() < WORKERS { None } else { self.0.pop() };
-        let start = first_free.map_or(now, |Reverse(free)| free.max(now));
-        self.0.extend(start.checked_add(cost).map(Reverse));
-        (start - now).saturating_add(cost)
+        let start = first_free.map_or(arrived, |Reverse(free)| free.max(arrived));
+        start.checked_add(cost).inspect(|&done| self.0.push(Reverse(done)))
     }
 }
 
 impl Store {
-    pub(super) async fn take_time(&self, writes: Writes) {
+    pub(super) async fn take_time(&self, arrived: Instant, writes: Writes) {
         let cost = self.cluster.shared.latency.cost(writes);
-        if !cost.is_zero() {
-            let wait = {
-                let topology = &mut self.cluster.state().topology;
-                topology.store_mut(self.id).queue.book(Instant::now(), cost)
-            };
-            match &self.cluster.shared.real_timer {
-                Some(timer) => timer.sleep(wait).await,
-                None => tokio::time::sleep(wait).await,
-            }
+        if cost.is_zero() {
+            return;
+        }
+        let done = self.cluster.state().topology.store_mut(self.id).queue.book(arrived, cost);
+        match (done, &self.cluster.shared.real_timer) {
+            (Some(done), Some(timer)) => timer.sleep_until(done.into_std()).await,
+            (Some(done), None) => tokio::time::sleep_until(done).await,
+            (None, _) => std::future::pending().await,
         }
     }
 }

@@ -18,6 +18,7 @@ mod timer;
 
 use futures::FutureExt;
 use locktide_proto::errorpb;
+use tokio::time::Instant;
 use tonic::Status;
 
 pub(crate) use hook::ScanHook;
@@ -52,8 +53,12 @@ impl Store {
     }
 
     /// Not `async`, which would keep a second copy of the command for as long as it runs.
-    fn call<C: Command>(&self, command: C) -> impl Future<Output = Result<C::Reply, Status>> {
-        let work = self.clone().serve(command).boxed();
+    fn call<C: Command>(
+        &self,
+        command: C,
+        arrived: Instant,
+    ) -> impl Future<Output = Result<C::Reply, Status>> {
+        let work = self.clone().serve(command, arrived).boxed();
         self.cluster.admit(Node::Store(self.id), C::RPC, work).map(|admitted| match admitted {
             Ok(reply) => Ok(reply),
             Err(Refusal::Region(error)) => Ok(C::refuse(error.to_wire().into())),
@@ -61,14 +66,14 @@ impl Store {
         })
     }
 
-    async fn serve<C: Command>(self, command: C) -> Result<C::Reply, Status> {
+    async fn serve<C: Command>(self, command: C, arrived: Instant) -> Result<C::Reply, Status> {
         let (ours, theirs) = (self.cluster.id(), command.context().map_or(0, |c| c.cluster_id));
         if theirs != 0 && theirs != ours {
             let message = format!("cluster id mismatch, request: {theirs}, store: {ours}");
             return Err(Status::invalid_argument(message));
         }
         let Applied { reply, writes } = command.run(&self).await?;
-        self.take_time(writes).await;
+        self.take_time(arrived, writes).await;
         Ok(reply)
     }
 

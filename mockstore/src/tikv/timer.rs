@@ -14,7 +14,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 
 /// Under load, sleepers are woken together this often. Waking each alone costs the mock a thread
 /// switch and a socket write per reply.
-const SHORTEST_GAP: Duration = Duration::from_micros(250);
+const SHORTEST_GAP: Duration = Duration::from_micros(100);
 
 /// Its thread ends when this is stopped or dropped.
 pub(crate) struct Timer(Arc<Shared>);
@@ -41,10 +41,7 @@ impl Timer {
         Ok(timer)
     }
 
-    pub async fn sleep(&self, duration: Duration) {
-        let Some(deadline) = Instant::now().checked_add(duration) else {
-            return std::future::pending().await;
-        };
+    pub async fn sleep_until(&self, deadline: Instant) {
         poll_fn(|cx| {
             if Instant::now() >= deadline {
                 return Poll::Ready(());
@@ -111,12 +108,14 @@ mod tests {
     #[tokio::test]
     async fn a_short_sleep_overtakes_a_long_one_and_is_never_early() {
         let timer = Timer::start().unwrap();
-        let mut long = Box::pin(timer.sleep(Duration::from_secs(3600)));
+        let mut long = Box::pin(timer.sleep_until(Instant::now() + Duration::from_secs(3600)));
         assert!((&mut long).now_or_never().is_none());
 
         for short in [Duration::from_millis(20), Duration::from_micros(300)] {
             let started = Instant::now();
-            tokio::time::timeout(Duration::from_secs(60), timer.sleep(short)).await.unwrap();
+            tokio::time::timeout(Duration::from_secs(60), timer.sleep_until(started + short))
+                .await
+                .unwrap();
             assert!(started.elapsed() >= short);
         }
         assert!(long.now_or_never().is_none());
