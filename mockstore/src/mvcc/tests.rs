@@ -4,7 +4,7 @@ use bytes::Bytes;
 use locktide_proto::kvrpcpb::prewrite_request::PessimisticAction;
 use locktide_proto::kvrpcpb::*;
 
-use super::{Engine, Scope};
+use super::{Engine, Scope, Writes};
 
 /// One store that leads the region `["a", "n")`.
 #[derive(Default)]
@@ -136,6 +136,51 @@ fn a_refused_request_writes_nothing_but_a_region_keeps_its_finished_rounds() {
     );
     assert!(store.resolve(&[], 10, 20).unwrap().commit_ts_expired.is_some());
     assert_eq!(store.engine.locks().count(), 301 - 256);
+}
+
+/// Whole rounds of one transaction take a short cut, which must leave each odd lock to the rules.
+#[test]
+fn a_large_commit_ends_only_the_locks_that_it_may() {
+    let keys: Vec<_> = (0..600).map(|index| format!("b{index:03}")).collect();
+    let keys: Vec<_> = keys.iter().map(String::as_str).collect();
+    // Returns the keys committed, the locks left, and the locks and records written.
+    let resolve_beside = |odd_lock: fn(&mut Store), commit_ts| {
+        let mut store = Store::default();
+        store.call(Engine::prewrite, prewrite(Op::Put, &keys, 10));
+        odd_lock(&mut store);
+        store.engine.take_writes();
+        store.resolve(&[], 10, commit_ts);
+        let Writes { locks, records } = store.engine.take_writes();
+        let is_committed = |key: &&&str| {
+            store.engine.commit_ts(key.as_bytes(), 10) == Some(20)
+                && store.engine.committed_value(key.as_bytes(), 20) == Some(bytes(key))
+        };
+        (keys.iter().filter(is_committed).count(), store.engine.locks().count(), locks, records)
+    };
+    let foreign = |store: &mut Store| store.prewrite(Op::Put, "b1", 11);
+    let pushed = |store: &mut Store| {
+        let request = PrewriteRequest { min_commit_ts: 99, ..prewrite(Op::Put, &["b1"], 10) };
+        store.call(Engine::prewrite, request);
+    };
+    let never_prewritten = |store: &mut Store| {
+        let primary_lock = bytes("b1");
+        let request = lock(Op::PessimisticLock, &["b1"], 10);
+        let request = PessimisticLockRequest { primary_lock: primary_lock.clone(), ..request };
+        store.call(Engine::pessimistic_lock, request);
+        let stores_it = TxnHeartBeatRequest {
+            primary_lock,
+            start_version: 10,
+            advise_lock_ttl: 5,
+            ..Default::default()
+        };
+        store.call(Engine::txn_heart_beat, stores_it);
+    };
+
+    assert_eq!(resolve_beside(|_| (), 20), (600, 0, 600, 600));
+    assert_eq!(resolve_beside(|_| (), 10), (0, 600, 0, 0), "a commit at its start is refused");
+    assert_eq!(resolve_beside(foreign, 20), (600, 1, 600, 600));
+    assert_eq!(resolve_beside(pushed, 20), (0, 601, 0, 0));
+    assert_eq!(resolve_beside(never_prewritten, 20), (600, 0, 601, 600));
 }
 
 #[test]

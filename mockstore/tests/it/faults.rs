@@ -213,7 +213,10 @@ async fn a_hook_may_drop_the_last_handle() {
 #[tokio::test]
 async fn naming_a_node_that_does_not_exist_is_a_panic() {
     let cluster = Cluster::builder().build();
-    let calls: [(&str, &dyn Fn()); 10] = [
+    let calls: [(&str, &dyn Fn()); 13] = [
+        ("inject", &|| _ = cluster.inject(Fault::new(Effect::Hang).at(Node::Store(9)))),
+        ("count_at", &|| _ = cluster.count_at(Node::Store(9), Rpc::ScanLock)),
+        ("peak_in_flight", &|| _ = cluster.peak_in_flight(9)),
         ("flush", &|| _ = cluster.flush(9)),
         ("subscribers", &|| _ = cluster.subscribers(9)),
         ("break_backup", &|| cluster.break_backup(9, BackupFault::FlushesFail)),
@@ -232,4 +235,20 @@ async fn naming_a_node_that_does_not_exist_is_a_panic() {
 
     let silent = calls.into_iter().filter(|&(_, call)| !complains(call)).map(|(name, _)| name);
     assert_eq!(Vec::from_iter(silent), [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_region_counts_as_scanned_once_and_only_if_it_answered() {
+    let cluster = Cluster::builder().build();
+    let stale = context(&cluster, "a").await;
+    cluster.split("m");
+    region_error(&cluster, &stale).await;
+    assert_eq!(cluster.regions_scanned(), 0);
+
+    for (key, scanned) in [("a", 1), ("a", 1), ("x", 2)] {
+        scan(&cluster, &context(&cluster, key).await).await.unwrap();
+        assert_eq!(cluster.regions_scanned(), scanned);
+    }
+    cluster.reset_counts();
+    assert_eq!(cluster.regions_scanned(), 0);
 }

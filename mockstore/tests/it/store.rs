@@ -6,7 +6,7 @@ use futures::future::join_all;
 use locktide_proto::kvrpcpb::{self, Context, PessimisticLockRequest};
 use locktide_proto::tikvpb::BatchCommandsRequest;
 use locktide_proto::tikvpb::batch_commands_request::{Request, request::Cmd};
-use mockstore::{Cluster, Latency, Rpc};
+use mockstore::{Cluster, Effect, Fault, Latency, Rpc};
 use tokio::time::{Instant, sleep};
 
 use crate::wire::*;
@@ -139,5 +139,56 @@ async fn a_write_costs_its_latency_for_each_256_locks() {
         let started = Instant::now();
         store(&cluster, 1).kv_prewrite(request).await.unwrap();
         assert_eq!(started.elapsed(), took, "{locks} locks");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_request_that_changes_nothing_costs_a_read() {
+    let cluster = Cluster::builder().latency(Latency::new(MS, 5 * MS)).build();
+    let request = kvrpcpb::CheckTxnStatusRequest {
+        context: Some(context(&cluster, "a").await),
+        primary_key: "a".into(),
+        lock_ts: 10,
+        current_ts: u64::MAX,
+        rollback_if_not_exist: true,
+        ..Default::default()
+    };
+
+    // The first check writes a rollback record, and the second finds it.
+    for took in [5 * MS, MS] {
+        let started = Instant::now();
+        store(&cluster, 1).kv_check_txn_status(request.clone()).await.unwrap();
+        assert_eq!(started.elapsed(), took);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hung_command_ends_when_its_client_leaves() {
+    let cluster = Cluster::builder().build();
+    let context = context(&cluster, "a").await;
+    cluster.inject(Fault::new(Effect::Hang).on(Rpc::ScanLock));
+
+    for _ in 0..2 {
+        let requests = vec![Request { cmd: Some(Cmd::ScanLock(scan_request(&context))) }];
+        let batch = BatchCommandsRequest { requests, request_ids: vec![1] };
+        let replies = store(&cluster, 1).batch_commands(tokio_stream::once(batch)).await.unwrap();
+        sleep(MS).await;
+        drop(replies);
+        sleep(MS).await;
+    }
+
+    assert_eq!((cluster.count(Rpc::ScanLock), cluster.peak_in_flight(1)), (2, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn latency_counts_from_a_requests_arrival() {
+    let cluster = Cluster::builder().latency(Latency::new(5 * MS, 5 * MS)).build();
+    let context = context(&cluster, "a").await;
+
+    for (delay, took) in [(2 * MS, 5 * MS), (7 * MS, 7 * MS)] {
+        cluster.inject(Fault::new(Effect::Delay(delay)).on(Rpc::ScanLock).times(1));
+        let started = Instant::now();
+        scan(&cluster, &context).await.unwrap();
+        assert_eq!(started.elapsed(), took);
     }
 }

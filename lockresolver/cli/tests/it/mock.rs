@@ -43,7 +43,8 @@ async fn gc_ends_what_was_planted_once_the_clock_has_jumped() {
     assert_eq!(mock.ask("audit", "right").await, json!({"right": 8, "locked": 0, "wrong": 0}));
     let safe_points = mock.ask("safe-points", "gc_safe_point").await;
     assert_eq!(safe_points["gc_safe_point"], report["gc_safe_point_after"]);
-    assert_eq!(mock.ask("counters", "requests").await["requests"]["ScanLock"], 6);
+    let counters = mock.ask("counters", "requests").await;
+    assert_eq!([&counters["requests"]["ScanLock"], &counters["regions_scanned"]], [6, 6]);
     mock.process.terminate().await.exits(0);
 }
 
