@@ -24,7 +24,7 @@ pub(crate) struct Piece {
 }
 
 impl Listing {
-    /// A limit that makes listing a thousandth of a sweep's calls, in replies of about 100 KiB.
+    /// A limit for listing many regions in few calls, with replies of about 100 KiB.
     pub const PAGE: NonZeroU32 = NonZeroU32::new(1024).unwrap();
 
     /// Lists at least one region of `range`, and at most `limit`.

@@ -1,10 +1,11 @@
 //! One attempt at everything that a sweep has left.
 
 use std::collections::VecDeque;
+use std::num::NonZeroU32;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use tokio::task::unconstrained;
+use tokio::task::{unconstrained, yield_now};
 
 use super::lanes::{Lanes, Reach};
 use super::{FailedRange, Sweep, Sweeper};
@@ -13,7 +14,11 @@ use crate::walk::Walk;
 use crate::{KeyRange, Policy, Result, Tally};
 
 /// Listing runs this far ahead of the walks, so memory does not grow with the cluster.
-const LOOKAHEAD: usize = 4 * Listing::PAGE.get() as usize;
+const LOOKAHEAD: usize = 4096;
+/// No reply is read while a listing is taken in, so a longer one leaves the stores idle.
+const LISTED_AT_ONCE: NonZeroU32 = NonZeroU32::new(128).unwrap();
+/// Two full batches of replies.
+const MOST_ENDED_AT_ONCE: usize = 256;
 /// A walk spends part of its time waiting on other stores, so a store needs spare ones to stay busy.
 const WALKS_PER_REQUEST: usize = 2;
 /// More failures than this are an outage: listing them helps nobody, and nor does a retry.
@@ -37,9 +42,10 @@ pub(super) async fn run(sweeper: &Sweeper, policy: Policy, sweep: &mut Sweep) ->
     loop {
         if listings.is_empty() && lanes.queued() < LOOKAHEAD {
             listings.extend(unlisted.pop_front().map(|range| async move {
-                (Listing::fetch(&*sweeper.locator, &range, Listing::PAGE).await, range)
+                (Listing::fetch(&*sweeper.locator, &range, LISTED_AT_ONCE).await, range)
             }));
         }
+        let mut ended_walks = walks.by_ref().ready_chunks(MOST_ENDED_AT_ONCE);
         tokio::select! {
             biased;
             Some((listed, range)) = listings.next() => match listed {
@@ -52,11 +58,15 @@ pub(super) async fn run(sweeper: &Sweeper, policy: Policy, sweep: &mut Sweep) ->
             },
             // The walks share one task, and so one budget of tokio's. Once that is spent, every
             // other walk that is ready would be polled in vain, again after each yield.
-            Some((piece, tally, walked)) = unconstrained(walks.next()) => {
-                let store = piece.region.leader;
-                let reach = note_walk(sweep, piece, tally, walked);
+            Some(ended) = unconstrained(ended_walks.next()) => {
+                // Their slots have gone to other walks, whose requests should leave first.
+                yield_now().await;
+                for (piece, tally, walked) in ended {
+                    let store = piece.region.leader;
+                    let next = lanes.finish(store, note_walk(sweep, piece, tally, walked));
+                    walks.extend(next.map(|piece| walk(sweeper, policy, piece)));
+                }
                 sweeper.options.progress.show(&sweep.tally);
-                walks.extend(lanes.finish(store, reach).map(|piece| walk(sweeper, policy, piece)));
             }
             else => break,
         }

@@ -3,6 +3,7 @@
 mod backoff;
 mod campaign;
 mod keys;
+mod listing;
 mod page;
 mod ranges;
 mod support;

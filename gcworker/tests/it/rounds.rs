@@ -141,7 +141,8 @@ async fn a_round_costs_one_scan_per_region_with_or_without_a_backup_task() {
         let worker = worker(&cluster, RETENTION).await;
         cluster.reset_counts();
         assert_eq!(worker.run_once().await.unwrap().tally.regions(), 2500);
-        assert_eq!((cluster.count(Rpc::ScanLock), cluster.count(Rpc::ScanRegions)), (2500, 3));
+        assert_eq!(cluster.count(Rpc::ScanLock), 2500);
+        assert_eq!(cluster.count(Rpc::ScanRegions), 2500u64.div_ceil(128));
     }
 }
 
