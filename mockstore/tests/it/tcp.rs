@@ -61,7 +61,7 @@ async fn a_dropped_cluster_closes_its_connections() {
 async fn a_dropped_cluster_breaks_an_open_stream_and_frees_its_port() {
     let cluster = serve("127.0.0.1:0").await.unwrap();
     let address = cluster.pd_addresses().remove(0);
-    let request = pdpb::TsoRequest { header: header(&cluster), count: 1, ..Default::default() };
+    let request = pdpb::TsoRequest { header: header(&cluster), count: 1 };
     let requests = tokio_stream::once(request).chain(tokio_stream::pending());
     let mut replies = PdClient::new(dial(&address)).tso(requests).await.unwrap().into_inner();
     replies.message().await.unwrap().unwrap();
