@@ -27,7 +27,7 @@ impl Listing {
     /// A limit for listing many regions in few calls, with replies of about 100 KiB.
     pub const PAGE: NonZeroU32 = NonZeroU32::new(1024).unwrap();
 
-    /// Lists at least one region of `range`, and at most `limit`.
+    /// Asks `locator` for up to `limit` regions of `range`, and returns at least one.
     ///
     /// # Errors
     ///

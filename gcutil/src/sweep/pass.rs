@@ -16,7 +16,7 @@ use crate::{KeyRange, Policy, Result, Tally};
 /// Listing runs this far ahead of the walks, so memory does not grow with the cluster.
 const LOOKAHEAD: usize = 4096;
 /// No reply is read while a listing is taken in, so a longer one leaves the stores idle.
-const LISTED_AT_ONCE: NonZeroU32 = NonZeroU32::new(128).unwrap();
+const SHORT_LISTING: NonZeroU32 = NonZeroU32::new(128).unwrap();
 /// Two full batches of replies.
 const MOST_ENDED_AT_ONCE: usize = 256;
 /// A walk spends part of its time waiting on other stores, so a store needs spare ones to stay busy.
@@ -41,8 +41,9 @@ pub(super) async fn run(sweeper: &Sweeper, policy: Policy, sweep: &mut Sweep) ->
     let mut walks = FuturesUnordered::new();
     loop {
         if listings.is_empty() && lanes.queued() < LOOKAHEAD {
+            let limit = listing_limit(lanes.queued());
             listings.extend(unlisted.pop_front().map(|range| async move {
-                (Listing::fetch(&*sweeper.locator, &range, LISTED_AT_ONCE).await, range)
+                (Listing::fetch(&*sweeper.locator, &range, limit).await, range)
             }));
         }
         let mut ended_walks = walks.by_ref().ready_chunks(MOST_ENDED_AT_ONCE);
@@ -75,6 +76,11 @@ pub(super) async fn run(sweeper: &Sweeper, policy: Policy, sweep: &mut Sweep) ->
     let is_outage = lanes.any_closed() || sweep.failures.len() == MOST_FAILURES;
     let may_pass = sweep.failures.iter().any(|failure| failure.error.is_transient());
     if may_pass && !is_outage { Next::Retry } else { Next::Stop }
+}
+
+/// Short listings follow one another, and fall behind the walks if PD is far away.
+fn listing_limit(queued: usize) -> NonZeroU32 {
+    if queued < Listing::PAGE.get() as usize { Listing::PAGE } else { SHORT_LISTING }
 }
 
 async fn walk(sweeper: &Sweeper, policy: Policy, piece: Piece) -> (Piece, Tally, Result<()>) {

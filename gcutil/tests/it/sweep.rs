@@ -51,6 +51,15 @@ async fn a_store_that_outruns_a_slow_listing_takes_up_work_again() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_distant_pd_is_asked_for_long_listings() {
+    let table = Table::with_regions(10 * 1024, 3);
+    table.state().listing_latency = Some(100 * LATENCY);
+    let started = Instant::now();
+    assert!(sweeper(&table).sweep(KeyRange::all(), force(100)).await.is_complete());
+    assert_eq!(started.elapsed().as_millis() / (100 * LATENCY).as_millis(), 10);
+}
+
+#[tokio::test(start_paused = true)]
 async fn progress_counts_the_current_sweep_alone() {
     let table = Table::new(&[], [lock("a", 1), lock("b", 2)]);
     let options = SweepOptions::default();

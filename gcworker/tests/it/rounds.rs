@@ -142,7 +142,7 @@ async fn a_round_costs_one_scan_per_region_with_or_without_a_backup_task() {
         cluster.reset_counts();
         assert_eq!(worker.run_once().await.unwrap().tally.regions(), 2500);
         assert_eq!(cluster.count(Rpc::ScanLock), 2500);
-        assert_eq!(cluster.count(Rpc::ScanRegions), 2500u64.div_ceil(128));
+        assert_eq!(cluster.count(Rpc::ScanRegions), 2 + 4, "two long listings, then short ones");
     }
 }
 
