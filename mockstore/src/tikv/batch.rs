@@ -29,8 +29,8 @@ use super::Store;
 
 /// As many replies as client-go puts requests in one batch.
 const MAX_REPLIES: usize = 128;
-/// All stores share one thread. A batch of heavy commands gives it up this often, so that replies
-/// which are due can leave and other requests can arrive.
+/// The stores may share one thread. A batch of heavy commands gives it up this often, so that
+/// replies which are due can leave and other requests can arrive.
 const LONGEST_TURN: Duration = Duration::from_micros(500);
 /// How many commands start between two looks at the clock.
 const STARTED_TOGETHER: usize = 8;

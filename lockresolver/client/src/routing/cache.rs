@@ -11,7 +11,8 @@ use gcutil::{Key, KeyRange};
 
 use super::Route;
 
-/// Routes in key order. A sweep lists them in that order, so nearly all are appended.
+/// Routes in key order. A first sweep only appends. A later one may shift a whole list for each
+/// route, which the list's size keeps to microseconds.
 type Generation = Vec<Arc<Route>>;
 
 pub(super) struct Cache {
