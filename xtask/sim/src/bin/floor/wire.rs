@@ -18,8 +18,8 @@ use tokio::sync::mpsc::unbounded_channel;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::transport::{Channel, Endpoint};
 
-/// As many as locktide asks for.
-const REGIONS_PER_LISTING: i32 = 1024;
+/// A longer listing takes fewer calls and more time, since no reply is read while it is decoded.
+const REGIONS_PER_LISTING: i32 = 128;
 /// Wide enough that flow control never sets the pace.
 const WINDOW_BYTES: u32 = 16 << 20;
 
