@@ -26,6 +26,10 @@ use anyhow::Context;
 use crate::commands::Cli;
 use crate::exit::Exit;
 
+/// A sweep makes many small allocations, and takes about a tenth longer on glibc's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let cli: Cli = match config::load() {
         Ok(cli) => cli,

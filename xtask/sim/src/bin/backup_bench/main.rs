@@ -54,6 +54,10 @@ impl Target {
     }
 }
 
+/// The binary's, so that the memory measured here is what the daemon would take.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Exits with 1 for a missed target, and with 2 if the benchmark itself fails.
 fn main() -> ExitCode {
     let args = Args::parse();
