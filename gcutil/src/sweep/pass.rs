@@ -14,7 +14,7 @@ use crate::walk::Walk;
 use crate::{KeyRange, Policy, Result, Tally};
 
 /// Listing runs this far ahead of the walks, so memory does not grow with the cluster.
-const LOOKAHEAD: usize = 4096;
+const LOOKAHEAD: usize = 4 * Listing::PAGE.get() as usize;
 /// No reply is read while a listing is taken in, so a longer one leaves the stores idle.
 const SHORT_LISTING: NonZeroU32 = NonZeroU32::new(128).unwrap();
 /// Two full batches of replies.

@@ -104,6 +104,7 @@ impl History {
 
     /// Keeps, of the records at or before `safe_point`, only the value visible there.
     pub fn gc(&mut self, safe_point: u64) {
+        // A lone value stays at any safe point. Most keys have just that, and GC visits them all.
         if matches!(self.0[..], [Record { op: Op::Put, .. }]) {
             return;
         }

@@ -32,6 +32,8 @@ pub(crate) struct Queue(BinaryHeap<Reverse<Instant>>);
 impl Latency {
     /// A request that changes nothing costs `read`. Any other costs `write` for each 256 locks
     /// that it changes, and at least once. A store serves 64 requests at once, and queues the rest.
+    ///
+    /// The time counts from the request's arrival, so an injected delay overlaps it.
     pub fn new(read: Duration, write: Duration) -> Self {
         Self { read, write }
     }
