@@ -37,7 +37,7 @@ impl Table {
         &self,
         task: &BackupTask,
         regions: impl Iterator<Item = &'a RegionInfo>,
-        pins: impl Iterator<Item = (&'a Bytes, u64)>,
+        pins: impl Iterator<Item = (&'a [u8], u64)>,
         now: u64,
     ) -> Self {
         // An empty end is encoded like any key, so to a store it is the smallest bound there is.

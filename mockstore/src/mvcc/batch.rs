@@ -2,10 +2,9 @@
 //!
 //! A request reads the state as it was before the request, and collects its edits aside.
 
-use std::sync::Arc;
+use std::borrow::Cow;
 
-use bytes::Bytes;
-
+use super::blob::Blob;
 use super::history::{History, Record};
 use super::lock::{Held, Lock};
 use super::{Engine, Refusal, Scope};
@@ -16,7 +15,7 @@ const MAX_ENCODED_KEY: usize = 8 * 1024;
 pub(super) struct Batch<'a, 's> {
     pub engine: &'a Engine,
     pub scope: &'a mut Scope<'s>,
-    edits: Vec<(Bytes, Edit)>,
+    edits: Vec<(Blob, Edit)>,
     /// Indexes the edit with the greatest key, so that keys in ascending order need no search.
     greatest: usize,
     commits: Vec<u64>,
@@ -25,7 +24,7 @@ pub(super) struct Batch<'a, 's> {
 enum Edit {
     /// Stores or removes a lock, and drops the in-memory one with it.
     Store(Option<Held>),
-    HoldInMemory(Arc<Lock>),
+    HoldInMemory(Held),
     Record(Record),
     RemoveRecord(u64),
 }
@@ -52,7 +51,7 @@ impl Engine {
         result
     }
 
-    fn apply(&mut self, key: Bytes, edit: Edit) {
+    fn apply(&mut self, key: Blob, edit: Edit) {
         match edit {
             Edit::Store(_) | Edit::HoldInMemory(_) => self.writes.locks += 1,
             Edit::Record(_) | Edit::RemoveRecord(_) => self.writes.records += 1,
@@ -78,45 +77,45 @@ impl Engine {
 
 impl<'a> Batch<'a, '_> {
     /// What held `key` when the request began.
-    pub fn lock(&self, key: &[u8]) -> Result<Option<Held>, Refusal> {
+    pub fn lock(&self, key: &[u8]) -> Result<Option<&'a Held>, Refusal> {
         self.scope.check(key)?;
         Ok(self.engine.lock(key))
     }
 
     /// What holds `key` after the edits so far. One request can end several holders of a key.
-    pub fn edited_lock(&self, key: &Bytes) -> Result<Option<Held>, Refusal> {
-        if self.edits.get(self.greatest).is_some_and(|(greatest, _)| key <= greatest) {
+    pub fn edited_lock(&self, key: &[u8]) -> Result<Option<Cow<'a, Held>>, Refusal> {
+        if self.edits.get(self.greatest).is_some_and(|(greatest, _)| *key <= **greatest) {
             for (edited, edit) in self.edits.iter().rev() {
-                if let (true, Edit::Store(held)) = (edited == key, edit) {
-                    return Ok(held.clone());
+                if let (true, Edit::Store(held)) = (**edited == *key, edit) {
+                    return Ok(held.clone().map(Cow::Owned));
                 }
             }
         }
-        self.lock(key)
+        Ok(self.lock(key)?.map(Cow::Borrowed))
     }
 
     pub fn history(&self, key: &[u8]) -> &'a History {
         self.engine.history(key)
     }
 
-    pub fn store_lock(&mut self, key: &Bytes, held: impl Into<Held>) {
+    pub fn store_lock(&mut self, key: &[u8], held: impl Into<Held>) {
         self.push(key, Edit::Store(Some(held.into())));
     }
 
-    pub fn hold_in_memory(&mut self, key: &Bytes, lock: Lock) {
-        self.push(key, Edit::HoldInMemory(Arc::new(lock)));
+    pub fn hold_in_memory(&mut self, key: &[u8], lock: Lock) {
+        self.push(key, Edit::HoldInMemory(lock.into()));
     }
 
     /// Takes the lock of the transaction `start_ts` out of `held`.
-    pub fn unlock(&mut self, key: &Bytes, held: &Held, start_ts: u64) {
+    pub fn unlock(&mut self, key: &[u8], held: &Held, start_ts: u64) {
         self.push(key, Edit::Store(held.filter(|lock| lock.start_ts != start_ts)));
     }
 
-    pub fn record(&mut self, key: &Bytes, record: Record) {
+    pub fn record(&mut self, key: &[u8], record: Record) {
         self.push(key, Edit::Record(record));
     }
 
-    pub fn remove_record(&mut self, key: &Bytes, commit_ts: u64) {
+    pub fn remove_record(&mut self, key: &[u8], commit_ts: u64) {
         self.push(key, Edit::RemoveRecord(commit_ts));
     }
 
@@ -132,11 +131,11 @@ impl<'a> Batch<'a, '_> {
         self.greatest = 0;
     }
 
-    fn push(&mut self, key: &Bytes, edit: Edit) {
-        if self.edits.get(self.greatest).is_some_and(|(greatest, _)| key > greatest) {
+    fn push(&mut self, key: &[u8], edit: Edit) {
+        if self.edits.get(self.greatest).is_some_and(|(greatest, _)| *key > **greatest) {
             self.greatest = self.edits.len();
         }
-        self.edits.push((key.clone(), edit));
+        self.edits.push((Blob::new(key), edit));
     }
 }
 

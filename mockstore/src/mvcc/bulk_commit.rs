@@ -5,8 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use bytes::Bytes;
-
+use super::blob::Blob;
 use super::finish::LOCKS_PER_ROUND;
 use super::history::Record;
 use super::lock::Held;
@@ -22,7 +21,7 @@ impl Engine {
         scope: &Scope<'_>,
         start: &[u8],
         verdicts: &BTreeMap<u64, u64>,
-    ) -> Option<Bytes> {
+    ) -> Option<Blob> {
         let start_ts = self.stored.range(start, scope.end).next()?.1.holders().first()?.start_ts;
         let commit_ts = *verdicts.get(&start_ts).filter(|&&commit_ts| commit_ts > start_ts)?;
         let is_plain = |held: &Held| {
@@ -34,7 +33,7 @@ impl Engine {
         if !locks.by_ref().take(LOCKS_PER_ROUND).all(|(_, held)| is_plain(held)) {
             return None;
         }
-        let next = locks.next()?.0.clone();
+        let next = Blob::new(locks.next()?.0);
         drop(locks);
         if self.in_memory.range(start, Some(&next)).next().is_some() {
             return None;

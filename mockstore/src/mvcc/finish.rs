@@ -12,6 +12,7 @@ use locktide_proto::kvrpcpb::{
 };
 
 use super::batch::Batch;
+use super::blob::Blob;
 use super::history::{Outcome, Record};
 use super::lock::{Held, Lock};
 use super::{Engine, Refusal, Scope};
@@ -113,7 +114,7 @@ impl Engine {
         scope: &mut Scope<'_>,
         verdicts: &BTreeMap<u64, u64>,
     ) -> Result<(), Refusal> {
-        let mut cursor = Some(Bytes::copy_from_slice(scope.start));
+        let mut cursor = Some(Blob::new(scope.start));
         while let Some(start) = cursor {
             cursor = match self.commit_round_in_bulk(scope, &start, verdicts) {
                 None => self.write(scope, |batch| batch.finish_round(&start, verdicts))?,
@@ -130,13 +131,13 @@ impl Batch<'_, '_> {
         &mut self,
         start: &[u8],
         verdicts: &BTreeMap<u64, u64>,
-    ) -> Result<Option<Bytes>, Refusal> {
+    ) -> Result<Option<Blob>, Refusal> {
         let mut finished = 0;
         for (key, held) in self.engine.stored.range(start, self.scope.end) {
             for lock in held.holders() {
                 let Some(&commit_ts) = verdicts.get(&lock.start_ts) else { continue };
                 if finished == LOCKS_PER_ROUND {
-                    return Ok(Some(key.clone()));
+                    return Ok(Some(Blob::new(key)));
                 }
                 finished += 1;
                 if commit_ts == 0 {
@@ -150,10 +151,10 @@ impl Batch<'_, '_> {
         Ok(None)
     }
 
-    fn commit(&mut self, key: &Bytes, start_ts: u64, commit_ts: u64) -> Result<(), Refusal> {
+    fn commit(&mut self, key: &[u8], start_ts: u64, commit_ts: u64) -> Result<(), Refusal> {
         self.note_commit(start_ts);
         let held = self.edited_lock(key)?;
-        let Some((held, lock)) = held.as_ref().and_then(|held| Some((held, held.of(start_ts)?)))
+        let Some((held, lock)) = held.as_deref().and_then(|held| Some((held, held.of(start_ts)?)))
         else {
             return match self.history(key).outcome(start_ts) {
                 Some(Outcome::Committed(_)) => Ok(()),
@@ -164,7 +165,7 @@ impl Batch<'_, '_> {
             return Err(Refusal::CommitTsExpired(CommitTsExpired {
                 start_ts,
                 attempted_commit_ts: commit_ts,
-                key: key.clone(),
+                key: Bytes::copy_from_slice(key),
                 min_commit_ts: lock.min_commit_ts,
             }));
         }
@@ -176,11 +177,11 @@ impl Batch<'_, '_> {
         Ok(())
     }
 
-    pub(super) fn record_commit(&mut self, key: &Bytes, lock: &Lock, commit_ts: u64) {
+    pub(super) fn record_commit(&mut self, key: &[u8], lock: &Lock, commit_ts: u64) {
         self.record(key, Record::commit_of(lock, commit_ts));
     }
 
-    fn roll_back(&mut self, key: &Bytes, start_ts: u64, kind: Rollback) -> Result<(), Refusal> {
+    fn roll_back(&mut self, key: &[u8], start_ts: u64, kind: Rollback) -> Result<(), Refusal> {
         let held = self.edited_lock(key)?;
         if let Some(held) = &held
             && let Some(lock) = held.of(start_ts)
@@ -190,7 +191,7 @@ impl Batch<'_, '_> {
         match self.history(key).outcome(start_ts) {
             Some(Outcome::Committed(commit_ts)) => return Err(Refusal::Committed(commit_ts)),
             Some(Outcome::RolledBack) => {}
-            None if kind == Rollback::Protected => self.forbid(key, start_ts, held.as_ref()),
+            None if kind == Rollback::Protected => self.forbid(key, start_ts, held.as_deref()),
             None => {
                 self.collapse_rollback(key, start_ts);
                 self.record_rollback(key, start_ts, kind);
@@ -201,7 +202,7 @@ impl Batch<'_, '_> {
 
     pub(super) fn roll_back_lock(
         &mut self,
-        key: &Bytes,
+        key: &[u8],
         held: &Held,
         lock: &Lock,
         kind: Rollback,
@@ -211,7 +212,7 @@ impl Batch<'_, '_> {
                 return Err(Refusal::Crash("rollback of a lock that sits on its own commit"));
             }
             Some(Outcome::RolledBack) => {}
-            None if *key == lock.primary && matches!(held, Held::Shared(_)) => {
+            None if *key == *lock.primary && matches!(held, Held::Shared(_)) => {
                 return Err(Refusal::Crash("rollback of a shared lock that is its own primary"));
             }
             None => {
@@ -219,7 +220,7 @@ impl Batch<'_, '_> {
                     self.collapse_rollback(key, lock.start_ts);
                 }
                 // Whoever asks, the primary's record is the verdict and a secondary's is not.
-                let is_primary = *key == lock.primary;
+                let is_primary = *key == *lock.primary;
                 let record = if is_primary { Rollback::Protected } else { Rollback::Routine };
                 self.record_rollback(key, lock.start_ts, record);
             }
@@ -229,7 +230,7 @@ impl Batch<'_, '_> {
     }
 
     /// Rolls back a transaction that left no trace on `key`, so that it can never lock it.
-    pub(super) fn forbid(&mut self, key: &Bytes, start_ts: u64, other: Option<&Held>) {
+    pub(super) fn forbid(&mut self, key: &[u8], start_ts: u64, other: Option<&Held>) {
         if self.history(key).at(start_ts).is_none() {
             self.warn_async_lock(key, start_ts, other);
         }
@@ -237,7 +238,7 @@ impl Batch<'_, '_> {
     }
 
     /// Another transaction's async commit could land on this rollback, and must not erase it.
-    pub(super) fn warn_async_lock(&mut self, key: &Bytes, start_ts: u64, other: Option<&Held>) {
+    pub(super) fn warn_async_lock(&mut self, key: &[u8], start_ts: u64, other: Option<&Held>) {
         if let Some(Held::Exclusive(lock)) = other
             && lock.is_async
             && lock.min_commit_ts <= start_ts
@@ -248,7 +249,7 @@ impl Batch<'_, '_> {
         }
     }
 
-    pub(super) fn record_rollback(&mut self, key: &Bytes, start_ts: u64, kind: Rollback) {
+    pub(super) fn record_rollback(&mut self, key: &[u8], start_ts: u64, kind: Rollback) {
         let is_protected = kind == Rollback::Protected;
         let record = match self.history(key).at(start_ts) {
             Some(commit) if is_protected => Record { hides_rollback: true, ..commit.clone() },
@@ -262,7 +263,7 @@ impl Batch<'_, '_> {
     }
 
     /// Drops the routine rollback just below a new one, which stops that transaction as well.
-    pub(super) fn collapse_rollback(&mut self, key: &Bytes, start_ts: u64) {
+    pub(super) fn collapse_rollback(&mut self, key: &[u8], start_ts: u64) {
         if let Some(previous) = self.history(key).up_to(start_ts).next()
             && previous.op == Op::Rollback
             && !previous.is_protected

@@ -3,17 +3,17 @@
 //! A key has one record per timestamp. A rollback sits at its transaction's start, and an async
 //! commit computes its timestamp, so the two can collide. The commit then stays and carries a flag.
 
-use bytes::Bytes;
 use locktide_proto::kvrpcpb::Op;
 use smallvec::SmallVec;
 
+use super::blob::Blob;
 use super::lock::Lock;
 
 #[derive(Clone, Default)]
 pub(super) struct Record {
     /// `Put`, `Del`, `Lock` or `Rollback`.
     pub op: Op,
-    pub value: Bytes,
+    pub value: Blob,
     pub start_ts: u64,
     pub commit_ts: u64,
     /// A rollback that a later rollback may not replace.

@@ -8,15 +8,16 @@ use super::read::merge;
 
 impl Engine {
     /// The key and start of every lock, in key order. Each holder of a shared lock counts.
-    pub fn locks(&self) -> impl Iterator<Item = (&Bytes, u64)> {
-        let stored = self.stored.iter();
-        let stored = stored.flat_map(|(key, held)| held.holders().iter().map(move |l| (key, l)));
-        let locks = merge(stored, self.in_memory.iter(), |a, b| a.0.cmp(b.0));
+    pub fn locks(&self) -> impl Iterator<Item = (&[u8], u64)> {
+        let [stored, in_memory] = [&self.stored, &self.in_memory].map(|map| {
+            map.iter().flat_map(|(key, held)| held.holders().iter().map(move |lock| (key, lock)))
+        });
+        let locks = merge(stored, in_memory, |a, b| a.0.cmp(b.0));
         locks.map(|(key, lock)| (key, lock.start_ts))
     }
 
     /// The locks that hold back a log-backup checkpoint, in key order: those with a change to log.
-    pub fn pins(&self) -> impl Iterator<Item = (&Bytes, u64)> {
+    pub fn pins(&self) -> impl Iterator<Item = (&[u8], u64)> {
         self.stored.iter().filter_map(|(key, held)| {
             let lock = held.holders().first()?;
             lock.changes_value().then_some((key, lock.start_ts))
@@ -35,7 +36,7 @@ impl Engine {
     }
 
     pub fn committed_value(&self, key: &[u8], ts: u64) -> Option<Bytes> {
-        self.history(key).visible(ts).map(|put| put.value.clone())
+        self.history(key).visible(ts).map(|put| put.value.to_bytes())
     }
 
     pub fn record_count(&self, key: &[u8]) -> usize {

@@ -3,22 +3,30 @@
 //! Resolving a region visits each of its keys in turn, in the locks and in the records. A B-tree
 //! would search from its root every time, and the mock would set the pace of a benchmark. This map
 //! remembers where the last search ended, and looks there first.
+//!
+//! Status checks come in no order, and their cost is in cache misses. So short keys lie in the
+//! entries themselves, and each run's last key is repeated beside the run.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
 
-use bytes::Bytes;
+use super::blob::Blob;
 
 /// Balances the shifting of entries within a run against the shifting of runs.
 const LONGEST_RUN: usize = 256;
 
 pub(super) struct KeyMap<V> {
     /// In key order, and none is empty.
-    runs: Vec<VecDeque<(Bytes, V)>>,
+    runs: VecDeque<Run<V>>,
     /// Only a hint: it is checked before use, so edits need not keep it right.
     last_found: Cell<Place>,
     /// Another hint, which tells ascending inserts from others.
     last_inserted: Place,
+}
+
+struct Run<V> {
+    last_key: Blob,
+    entries: VecDeque<(Blob, V)>,
 }
 
 /// An entry, or the end of the map, which is the start of the run after the last.
@@ -30,19 +38,19 @@ struct Place {
 
 impl<V> Default for KeyMap<V> {
     fn default() -> Self {
-        Self { runs: Vec::new(), last_found: Cell::default(), last_inserted: Place::default() }
+        Self { runs: VecDeque::new(), last_found: Cell::default(), last_inserted: Place::default() }
     }
 }
 
 impl<V> KeyMap<V> {
     pub fn get(&self, key: &[u8]) -> Option<&V> {
         let Place { run, index } = self.find(key).ok()?;
-        Some(&self.runs[run][index].1)
+        Some(&self.runs[run].entries[index].1)
     }
 
     pub fn get_mut(&mut self, key: &[u8]) -> Option<&mut V> {
         let Place { run, index } = self.find(key).ok()?;
-        Some(&mut self.runs[run][index].1)
+        Some(&mut self.runs[run].entries[index].1)
     }
 
     /// The entries in `[start, end)`, which are none if the bounds are reversed.
@@ -50,30 +58,31 @@ impl<V> KeyMap<V> {
         &'a self,
         start: &[u8],
         end: Option<&[u8]>,
-    ) -> impl DoubleEndedIterator<Item = (&'a Bytes, &'a V)> + use<'a, V> {
+    ) -> impl DoubleEndedIterator<Item = (&'a [u8], &'a V)> + use<'a, V> {
         let at_or_after = |key| self.find(key).unwrap_or_else(|place| place);
         let to = end.map_or(self.end(), |end| at_or_after(end.max(start)));
         let from = at_or_after(start);
-        let runs = self.runs.iter().enumerate().take(to.run + 1).skip(from.run);
-        let entries = runs.flat_map(move |(run, entries)| {
+        let runs =
+            (from.run..to.run + 1).zip(self.runs.range(from.run..self.runs.len().min(to.run + 1)));
+        let entries = runs.flat_map(move |(run, Run { entries, .. })| {
             let first = if run == from.run { from.index } else { 0 };
             entries.range(first..if run == to.run { to.index } else { entries.len() })
         });
-        entries.map(|(key, value)| (key, value))
+        entries.map(|(key, value)| (&key[..], value))
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&Bytes, &V)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&[u8], &V)> {
         self.range(&[], None)
     }
 
-    pub fn insert(&mut self, key: Bytes, value: V) {
+    pub fn insert(&mut self, key: Blob, value: V) {
         match self.find(&key) {
-            Ok(Place { run, index }) => self.runs[run][index].1 = value,
+            Ok(Place { run, index }) => self.runs[run].entries[index].1 = value,
             Err(place) => self.insert_before(place, (key, value)),
         }
     }
 
-    pub fn get_or_default(&mut self, key: Bytes) -> &mut V
+    pub fn get_or_default(&mut self, key: Blob) -> &mut V
     where
         V: Default,
     {
@@ -81,7 +90,7 @@ impl<V> KeyMap<V> {
             self.insert_before(place, (key, V::default()));
             self.last_inserted
         });
-        &mut self.runs[run][index].1
+        &mut self.runs[run].entries[index].1
     }
 
     pub fn remove(&mut self, key: &[u8]) {
@@ -91,7 +100,7 @@ impl<V> KeyMap<V> {
     }
 
     /// Takes out the entries from `start` on, for as long as the iterator is advanced.
-    pub fn drain_from(&mut self, start: &[u8]) -> impl Iterator<Item = (Bytes, V)> + use<'_, V> {
+    pub fn drain_from(&mut self, start: &[u8]) -> impl Iterator<Item = (Blob, V)> + use<'_, V> {
         let mut place = self.find(start).unwrap_or_else(|place| place);
         std::iter::from_fn(move || {
             place = self.settle(place);
@@ -100,34 +109,40 @@ impl<V> KeyMap<V> {
     }
 
     pub fn retain(&mut self, mut keep: impl FnMut(&mut V) -> bool) {
-        self.runs.retain_mut(|entries| {
-            entries.retain_mut(|(_, value)| keep(value));
-            !entries.is_empty()
+        self.runs.retain_mut(|run| {
+            run.entries.retain_mut(|(_, value)| keep(value));
+            run.note_last_key();
+            !run.entries.is_empty()
         });
     }
 
-    fn remove_at(&mut self, Place { run, index }: Place) -> Option<(Bytes, V)> {
-        let entry = self.runs.get_mut(run)?.remove(index);
-        if self.runs[run].is_empty() {
-            self.runs.remove(run);
+    fn remove_at(&mut self, Place { run, index }: Place) -> Option<(Blob, V)> {
+        let entry = self.runs.get_mut(run)?.entries.remove(index);
+        match self.length(run) {
+            0 => drop(self.runs.remove(run)),
+            length if length == index => self.runs[run].note_last_key(),
+            _ => {}
         }
         entry
     }
 
-    fn insert_before(&mut self, place: Place, entry: (Bytes, V)) {
+    fn insert_before(&mut self, place: Place, entry: (Blob, V)) {
         let Place { mut run, mut index } = place;
         let previous = run.checked_sub(1).filter(|_| index == 0);
         let follows_last_insert = |run| self.last_inserted == Place { run, index: LONGEST_RUN - 1 };
-        if let Some(previous) = previous.filter(|&run| self.runs[run].len() < LONGEST_RUN) {
-            (run, index) = (previous, self.runs[previous].len());
+        if let Some(previous) = previous.filter(|&run| self.length(run) < LONGEST_RUN) {
+            (run, index) = (previous, self.length(previous));
         } else if run == self.runs.len() || previous.is_some_and(follows_last_insert) {
-            self.runs.insert(run, VecDeque::with_capacity(LONGEST_RUN));
-        } else if self.runs[run].len() == LONGEST_RUN {
+            self.runs.insert(run, Run::new(VecDeque::with_capacity(LONGEST_RUN)));
+        } else if self.length(run) == LONGEST_RUN {
             // Cut here and not in half, so that the keys which follow this one shift nothing.
-            let later = self.runs[run].split_off(index);
-            self.runs.insert(run + 1, later);
+            let later = self.runs[run].entries.split_off(index);
+            self.runs.insert(run + 1, Run::new(later));
         }
-        self.runs[run].insert(index, entry);
+        self.runs[run].entries.insert(index, entry);
+        if index + 1 == self.length(run) {
+            self.runs[run].note_last_key();
+        }
         self.last_inserted = Place { run, index };
         self.last_found.set(self.last_inserted);
     }
@@ -159,8 +174,8 @@ impl<V> KeyMap<V> {
     }
 
     fn search(&self, key: &[u8]) -> Result<Place, Place> {
-        let run = self.runs.partition_point(|entries| *entries[entries.len() - 1].0 < *key);
-        let entries = self.runs.get(run).ok_or(self.end())?;
+        let run = self.runs.partition_point(|run| *run.last_key < *key);
+        let entries = &self.runs.get(run).ok_or(self.end())?.entries;
         let found = entries.binary_search_by(|(there, _)| (**there).cmp(key));
         found.map(|index| Place { run, index }).map_err(|index| Place { run, index })
     }
@@ -168,10 +183,14 @@ impl<V> KeyMap<V> {
     /// The first real place at or after `place`.
     fn settle(&self, place: Place) -> Place {
         match self.runs.get(place.run) {
-            Some(entries) if place.index < entries.len() => place,
+            Some(run) if place.index < run.entries.len() => place,
             Some(_) => Place { run: place.run + 1, index: 0 },
             None => self.end(),
         }
+    }
+
+    fn length(&self, run: usize) -> usize {
+        self.runs[run].entries.len()
     }
 
     fn end(&self) -> Place {
@@ -179,13 +198,27 @@ impl<V> KeyMap<V> {
     }
 
     fn key_at(&self, Place { run, index }: Place) -> Option<&[u8]> {
-        Some(&self.runs.get(run)?[index].0)
+        Some(&self.runs.get(run)?.entries[index].0)
     }
 
     fn key_before(&self, Place { run, index }: Place) -> Option<&[u8]> {
         match index {
-            0 => Some(&self.runs[run.checked_sub(1)?].back()?.0),
-            _ => Some(&self.runs[run][index - 1].0),
+            0 => Some(&self.runs[run.checked_sub(1)?].last_key),
+            _ => Some(&self.runs[run].entries[index - 1].0),
+        }
+    }
+}
+
+impl<V> Run<V> {
+    fn new(entries: VecDeque<(Blob, V)>) -> Self {
+        let mut run = Self { last_key: Blob::default(), entries };
+        run.note_last_key();
+        run
+    }
+
+    fn note_last_key(&mut self) {
+        if let Some((last, _)) = self.entries.back() {
+            self.last_key = Blob::new(last);
         }
     }
 }
@@ -198,8 +231,8 @@ mod tests {
 
     use super::*;
 
-    fn key(number: u16) -> Bytes {
-        number.to_be_bytes().to_vec().into()
+    fn key(number: u16) -> Blob {
+        Blob::new(&number.to_be_bytes())
     }
 
     proptest! {
@@ -239,10 +272,14 @@ mod tests {
                     }
                 }
                 let (start, end) = (key(first / 2), key(first / 2 + length));
-                prop_assert!(map.iter().eq(&model));
+                let modelled = |range| model.range(range).map(|(key, step)| (&key[..], step));
+                prop_assert!(map.iter().eq(modelled(key(0)..key(u16::MAX))));
                 prop_assert_eq!(map.range(&end, Some(&start)).count(), 0);
-                prop_assert!(map.range(&start, Some(&end)).rev().eq(model.range(start..end).rev()));
-                prop_assert!(map.runs.iter().all(|run| (1..=LONGEST_RUN).contains(&run.len())));
+                prop_assert!(map.range(&start, Some(&end)).rev().eq(modelled(start..end).rev()));
+                for run in &map.runs {
+                    prop_assert!(run.entries.len() <= LONGEST_RUN);
+                    prop_assert_eq!(run.entries.back().map(|(last, _)| last), Some(&run.last_key));
+                }
             }
         }
     }

@@ -1,10 +1,13 @@
 //! What can hold a key: one exclusive lock, or the shared locks of several transactions.
 
+use std::borrow::Cow;
 use std::slice;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use locktide_proto::kvrpcpb::{LockInfo, Op};
+
+use super::blob::Blob;
 
 /// A timestamp's logical counter takes its low bits, and milliseconds the rest.
 const LOGICAL_BITS: u32 = 18;
@@ -14,15 +17,15 @@ const LOGICAL_BITS: u32 = 18;
 pub(super) struct Lock {
     /// `Put`, `Del`, `Lock` or `PessimisticLock`.
     pub op: Op,
-    pub value: Bytes,
-    pub primary: Bytes,
+    pub value: Blob,
+    pub primary: Blob,
     pub start_ts: u64,
     pub ttl: u64,
     pub for_update_ts: u64,
     pub min_commit_ts: u64,
     pub txn_size: u64,
     pub is_async: bool,
-    pub secondaries: Vec<Bytes>,
+    pub secondaries: Vec<Blob>,
     /// Transactions rolled back on this key whose start this lock could still commit at.
     pub rollbacks: Vec<u64>,
     /// Taken despite a newer commit, which may even be its own transaction's.
@@ -57,10 +60,10 @@ impl Lock {
         (self.start_ts >> LOGICAL_BITS).wrapping_add(self.ttl) < now >> LOGICAL_BITS
     }
 
-    pub fn info(&self, key: &Bytes) -> LockInfo {
+    pub fn info(&self, key: &[u8]) -> LockInfo {
         LockInfo {
-            key: key.clone(),
-            primary_lock: self.primary.clone(),
+            key: Bytes::copy_from_slice(key),
+            primary_lock: self.primary.to_bytes(),
             lock_version: self.start_ts,
             lock_ttl: self.ttl,
             txn_size: self.txn_size,
@@ -68,7 +71,7 @@ impl Lock {
             lock_for_update_ts: self.for_update_ts,
             use_async_commit: self.is_async,
             min_commit_ts: self.min_commit_ts,
-            secondaries: self.secondaries.clone(),
+            secondaries: self.secondaries.iter().map(Blob::to_bytes).collect(),
             ..LockInfo::default()
         }
     }
@@ -87,6 +90,14 @@ impl Held {
         self.holders().iter().find(|lock| lock.start_ts == start_ts)
     }
 
+    /// As [`filter`](Self::filter), but with no copy if all stay.
+    pub fn view(&self, keep: impl Fn(&Lock) -> bool) -> Option<Cow<'_, Self>> {
+        if self.holders().iter().all(|lock| keep(lock)) {
+            return Some(Cow::Borrowed(self));
+        }
+        self.filter(keep).map(Cow::Owned)
+    }
+
     /// What remains when only the locks that pass `keep` stay.
     pub fn filter(&self, keep: impl Fn(&Lock) -> bool) -> Option<Self> {
         match self {
@@ -99,11 +110,11 @@ impl Held {
         }
     }
 
-    pub fn info(&self, key: &Bytes) -> LockInfo {
+    pub fn info(&self, key: &[u8]) -> LockInfo {
         match self {
             Self::Exclusive(lock) => lock.info(key),
             Self::Shared(shared) => LockInfo {
-                key: key.clone(),
+                key: Bytes::copy_from_slice(key),
                 lock_type: Op::SharedLock.into(),
                 shared_lock_infos: shared.holders.iter().map(|lock| lock.info(key)).collect(),
                 ..LockInfo::default()

@@ -18,6 +18,7 @@
 //! merging or moving a region moves no data.
 
 mod batch;
+mod blob;
 mod bulk_commit;
 mod finish;
 mod history;
@@ -33,12 +34,11 @@ mod status;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::collections::HashSet;
 
 use history::History;
 use key_map::KeyMap;
-use lock::{Held, Lock};
+use lock::Held;
 use refusal::Refusal;
 
 /// Every lock and record of a cluster, by raw key.
@@ -47,12 +47,12 @@ pub(crate) struct Engine {
     /// Locks that went through Raft.
     stored: KeyMap<Held>,
     /// Pessimistic locks that only the region's leader knows. One hides a stored lock on its key.
-    in_memory: KeyMap<Arc<Lock>>,
+    in_memory: KeyMap<Held>,
     histories: KeyMap<History>,
     /// The history of every key that has no record.
     blank: History,
     /// `(start_ts, store)` for each transaction that a store has seen commit.
-    known_commits: BTreeSet<(u64, u64)>,
+    known_commits: HashSet<(u64, u64)>,
     writes: Writes,
     crash: Option<&'static str>,
 }
@@ -82,12 +82,12 @@ impl Engine {
             history.gc(safe_point);
             !history.is_empty()
         });
-        self.known_commits = self.known_commits.split_off(&(safe_point, 0));
+        self.known_commits.retain(|&(start_ts, _)| start_ts >= safe_point);
     }
 
     /// Forgets the in-memory pessimistic locks of a range, as the failure of its leader does.
     pub fn lose_memory_locks(&mut self, start: &[u8], end: Option<&[u8]>) {
-        let keys: Vec<_> = self.in_memory.range(start, end).map(|(k, _)| k.clone()).collect();
+        let keys: Vec<_> = self.in_memory.range(start, end).map(|(k, _)| k.to_vec()).collect();
         for key in keys {
             self.in_memory.remove(&key);
         }
@@ -104,9 +104,8 @@ impl Engine {
         self.crash.take()
     }
 
-    fn lock(&self, key: &[u8]) -> Option<Held> {
-        let in_memory = self.in_memory.get(key).cloned().map(Held::Exclusive);
-        in_memory.or_else(|| self.stored.get(key).cloned())
+    fn lock(&self, key: &[u8]) -> Option<&Held> {
+        self.in_memory.get(key).or_else(|| self.stored.get(key))
     }
 
     fn history(&self, key: &[u8]) -> &History {

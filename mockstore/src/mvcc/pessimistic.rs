@@ -12,6 +12,7 @@ use locktide_proto::kvrpcpb::{
 };
 
 use super::batch::{Batch, check_key_size};
+use super::blob::Blob;
 use super::history::Record;
 use super::lock::{Held, Lock, Shared};
 use super::prewrite::conflict;
@@ -51,7 +52,7 @@ impl Engine {
         if keys.is_empty() {
             let stored = self.stored.range(scope.start, scope.end).map(|(key, _)| key);
             let in_memory = self.in_memory.range(scope.start, scope.end).map(|(key, _)| key);
-            keys = stored.chain(in_memory).cloned().collect();
+            keys = stored.chain(in_memory).map(Bytes::copy_from_slice).collect();
         }
         let result = self.write(&mut scope, |batch| {
             for key in &keys {
@@ -60,7 +61,7 @@ impl Engine {
                     && lock.is_pessimistic()
                     && lock.for_update_ts <= for_update_ts
                 {
-                    batch.unlock(key, &held, start_version);
+                    batch.unlock(key, held, start_version);
                 }
             }
             Ok(())
@@ -83,7 +84,7 @@ impl Batch<'_, '_> {
                 self.scope.read_at(request.for_update_ts);
             }
             let wants_shared = mutation.op() == Op::SharedPessimisticLock;
-            let found = match (&self.lock(key)?, wants_shared) {
+            let found = match (self.lock(key)?, wants_shared) {
                 (None, _) => self.lock_key(request, mutation, &Shared::default())?,
                 (Some(Held::Exclusive(own)), false) if own.start_ts == request.start_version => {
                     self.renew(request, mutation, own)?
@@ -132,7 +133,7 @@ impl Batch<'_, '_> {
         if history.at(start_ts).is_some_and(|record| record.rolls_back(start_ts)) {
             return Err(Refusal::Abort("PessimisticLockRolledBack"));
         }
-        let value = history.visible(u64::MAX).map(|put| put.value.clone());
+        let value = history.visible(u64::MAX).map(|put| put.value.to_bytes());
         if requires_absence(mutation) && value.is_some() {
             return Err(retry.unwrap_or(Refusal::AlreadyExists(key.clone())));
         }
@@ -172,7 +173,7 @@ impl Batch<'_, '_> {
         if request.for_update_ts > own.for_update_ts {
             self.hold_in_memory(key, Lock { is_forced: own.is_forced, ..new_lock(request) });
         }
-        Ok(Found { value: visible.map(|put| put.value.clone()), conflict_ts })
+        Ok(Found { value: visible.map(|put| put.value.to_bytes()), conflict_ts })
     }
 }
 
@@ -217,7 +218,7 @@ fn report(request: &PessimisticLockRequest, found: Found, response: &mut Pessimi
 fn new_lock(request: &PessimisticLockRequest) -> Lock {
     Lock {
         op: Op::PessimisticLock,
-        primary: request.primary_lock.clone(),
+        primary: Blob::new(&request.primary_lock),
         start_ts: request.start_version,
         ttl: request.lock_ttl,
         for_update_ts: request.for_update_ts,

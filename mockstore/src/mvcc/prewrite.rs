@@ -15,6 +15,7 @@ use locktide_proto::kvrpcpb::{
 };
 
 use super::batch::{Batch, check_key_size};
+use super::blob::Blob;
 use super::history::{History, Outcome, Record};
 use super::lock::{Held, Lock};
 use super::{Engine, Refusal, Scope};
@@ -173,7 +174,7 @@ impl<'b, 'a, 's> Prewrite<'b, 'a, 's> {
         if requires_absence(op) {
             self.batch.scope.read_at(start_ts);
         }
-        let held = self.batch.lock(&item.mutation.key)?;
+        let held = self.batch.lock(&item.mutation.key)?.cloned();
         let own = held.as_ref().map(|held| self.own_lock(item, held)).transpose()?;
         if let Some(own) = own.filter(|own| !own.is_pessimistic()) {
             return Ok(Step::Ready(if own.is_async { own.min_commit_ts } else { 0 }));
@@ -188,8 +189,7 @@ impl<'b, 'a, 's> Prewrite<'b, 'a, 's> {
         }
         let lock = match self.locks.last() {
             Some((_, previous, _)) if **previous == lock => previous.clone(),
-            // A value off the wire would keep its whole receive buffer alive.
-            _ => Arc::new(Lock { value: Bytes::copy_from_slice(&lock.value), ..lock }),
+            _ => Arc::new(lock),
         };
         self.locks.push((item.mutation.key.clone(), lock, held));
         Ok(step)
@@ -234,15 +234,15 @@ impl<'b, 'a, 's> Prewrite<'b, 'a, 's> {
     fn new_lock(&self, mutation: &Mutation, pessimistic: Option<&Lock>) -> (Lock, Step) {
         let request = &self.request;
         let (op, value) = match mutation.op() {
-            Op::Put | Op::Insert => (Op::Put, mutation.value.clone()),
-            Op::Del => (Op::Del, Bytes::new()),
-            _ => (Op::Lock, Bytes::new()),
+            Op::Put | Op::Insert => (Op::Put, Blob::new(&mutation.value)),
+            Op::Del => (Op::Del, Blob::default()),
+            _ => (Op::Lock, Blob::default()),
         };
         let kept = |field: fn(&Lock) -> u64| pessimistic.map_or(0, field);
         let mut lock = Lock {
             op,
             value,
-            primary: request.primary_lock.clone(),
+            primary: Blob::new(&request.primary_lock),
             start_ts: request.start_version,
             txn_size: request.txn_size,
             ttl: request.lock_ttl.max(kept(|lock| lock.ttl)),
@@ -260,8 +260,8 @@ impl<'b, 'a, 's> Prewrite<'b, 'a, 's> {
         }
         lock.min_commit_ts = ts;
         lock.is_async = request.use_async_commit;
-        if lock.is_async && mutation.key == lock.primary {
-            lock.secondaries = request.secondaries.clone();
+        if lock.is_async && mutation.key == *lock.primary {
+            lock.secondaries = request.secondaries.iter().map(|key| Blob::new(key)).collect();
         }
         (lock, Step::Ready(ts))
     }
@@ -356,8 +356,8 @@ fn requires_absence(op: Op) -> bool {
 }
 
 pub(super) fn conflict(
-    key: &Bytes,
-    primary: &Bytes,
+    key: &[u8],
+    primary: &[u8],
     start_ts: u64,
     other: &Record,
     reason: Reason,
@@ -366,8 +366,8 @@ pub(super) fn conflict(
         start_ts,
         conflict_ts: other.start_ts,
         conflict_commit_ts: other.commit_ts,
-        key: key.clone(),
-        primary: primary.clone(),
+        key: Bytes::copy_from_slice(key),
+        primary: Bytes::copy_from_slice(primary),
         reason: reason.into(),
     })
 }

@@ -13,6 +13,7 @@ use locktide_proto::kvrpcpb::{
     Op, ScanRequest, ScanResponse,
 };
 
+use super::blob::Blob;
 use super::history::Record;
 use super::lock::Held;
 use super::prewrite::conflict;
@@ -71,18 +72,18 @@ impl Engine {
             return MvccGetByKeyResponse { error, ..Default::default() };
         }
         let mut values = Vec::new();
-        let mut short = |start_ts, value: &Bytes| {
+        let mut short = |start_ts, value: &Blob| {
             if value.len() <= SHORT_VALUE {
-                return value.clone();
+                return value.to_bytes();
             }
-            values.push(MvccValue { start_ts, value: value.clone() });
+            values.push(MvccValue { start_ts, value: value.to_bytes() });
             Bytes::new()
         };
         let held = self.lock(key);
-        let lock = held.as_ref().and_then(|held| held.holders().first()).map(|lock| MvccLock {
+        let lock = held.and_then(|held| held.holders().first()).map(|lock| MvccLock {
             r#type: lock.op.into(),
             start_ts: lock.start_ts,
-            primary: lock.primary.clone(),
+            primary: lock.primary.to_bytes(),
             short_value: short(lock.start_ts, &lock.value),
             ..Default::default()
         });
@@ -101,7 +102,7 @@ impl Engine {
         MvccGetByKeyResponse { info: Some(MvccInfo { lock, writes, values }), ..Default::default() }
     }
 
-    fn read(&self, context: &Context, key: &Bytes, ts: u64) -> Result<Option<Bytes>, Refusal> {
+    fn read(&self, context: &Context, key: &[u8], ts: u64) -> Result<Option<Bytes>, Refusal> {
         let history = self.history(key);
         let lock = match self.stored.get(key) {
             Some(Held::Exclusive(lock)) => Some(lock),
@@ -112,12 +113,12 @@ impl Engine {
         match (context.isolation_level(), lock) {
             (IsolationLevel::Si, Some(lock)) if lock.start_ts.max(lock.min_commit_ts) <= ts => {
                 // Reading "the latest" from a primary lock, which proves nothing has committed.
-                let is_undecided = ts == u64::MAX && *key == lock.primary && !lock.is_async;
+                let is_undecided = ts == u64::MAX && *key == *lock.primary && !lock.is_async;
                 if !is_undecided {
                     if !context.committed_locks.contains(&lock.start_ts) {
                         return Err(Refusal::locked(lock.info(key)));
                     }
-                    return Ok((lock.op == Op::Put).then(|| lock.value.clone()));
+                    return Ok((lock.op == Op::Put).then(|| lock.value.to_bytes()));
                 }
             }
             (IsolationLevel::RcCheckTs, Some(lock)) => {
@@ -127,12 +128,12 @@ impl Engine {
             (IsolationLevel::RcCheckTs, None) => {
                 if let Some(newer) = history.newest().filter(|record| record.commit_ts > ts) {
                     let newer = Record { commit_ts: newer.commit_ts, ..Record::default() };
-                    return Err(conflict(key, &Bytes::new(), ts, &newer, Reason::RcCheckTs));
+                    return Err(conflict(key, &[], ts, &newer, Reason::RcCheckTs));
                 }
             }
             _ => {}
         }
-        Ok(history.visible(ts).map(|put| put.value.clone()))
+        Ok(history.visible(ts).map(|put| put.value.to_bytes()))
     }
 
     fn scan_pairs(
@@ -150,7 +151,7 @@ impl Engine {
         }
         let locked = self.stored.range(start, end).map(|(key, _)| key);
         let written = self.histories.range(start, end).map(|(key, _)| key);
-        let keys: Box<dyn Iterator<Item = &Bytes>> = match request.reverse {
+        let keys: Box<dyn Iterator<Item = &[u8]>> = match request.reverse {
             true => Box::new(merge(locked.rev(), written.rev(), |a, b| b.cmp(a))),
             false => Box::new(merge(locked, written, |a, b| a.cmp(b))),
         };
@@ -174,9 +175,9 @@ fn begin(scope: &mut Scope<'_>, context: Option<Context>, ts: u64) -> Context {
     context
 }
 
-fn pair(key: &Bytes, read: Result<Option<Bytes>, Refusal>) -> Option<KvPair> {
+fn pair(key: &[u8], read: Result<Option<Bytes>, Refusal>) -> Option<KvPair> {
     match read {
-        Ok(value) => Some(KvPair { key: key.clone(), value: value?, error: None }),
+        Ok(value) => Some(KvPair { value: value?, key: Bytes::copy_from_slice(key), error: None }),
         Err(refusal) => Some(KvPair { error: Some(refusal.into()), ..Default::default() }),
     }
 }

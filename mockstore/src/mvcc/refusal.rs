@@ -34,8 +34,8 @@ impl Refusal {
         Self::PrimaryMismatch(Box::new(lock))
     }
 
-    pub fn txn_not_found(start_ts: u64, primary: &Bytes) -> Self {
-        Self::TxnNotFound(TxnNotFound { start_ts, primary_key: primary.clone() })
+    pub fn txn_not_found(start_ts: u64, primary: &[u8]) -> Self {
+        Self::TxnNotFound(TxnNotFound { start_ts, primary_key: Bytes::copy_from_slice(primary) })
     }
 }
 

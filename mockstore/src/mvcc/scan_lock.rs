@@ -1,6 +1,7 @@
 //! Listing the locks of a region.
 
-use bytes::Bytes;
+use std::borrow::Cow;
+
 use locktide_proto::kvrpcpb::{LockInfo, ScanLockRequest, ScanLockResponse};
 
 use super::lock::Held;
@@ -26,16 +27,11 @@ impl Engine {
         let (start, end) = (scope.start.max(&start_key), end.into_iter().chain(scope.end).min());
         let limit = if limit == 0 { usize::MAX } else { limit as usize };
 
-        let stored = self
-            .stored
-            .range(start, end)
-            .filter_map(|(key, held)| Some((key, held.filter(|l| l.start_ts <= max_version)?)));
-        let mut in_memory = self
-            .in_memory
-            .range(start, end)
-            .filter(|(_, lock)| lock.start_ts <= max_version)
-            .map(|(key, lock)| (key, Held::Exclusive(lock.clone())))
-            .peekable();
+        let [stored, in_memory] = [&self.stored, &self.in_memory].map(|map| {
+            let locks = map.range(start, end);
+            locks.filter_map(|(key, held)| Some((key, held.view(|l| l.start_ts <= max_version)?)))
+        });
+        let mut in_memory = in_memory.peekable();
         let locks = if in_memory.peek().is_none() {
             first_holders(stored, limit)
         } else {
@@ -48,7 +44,10 @@ impl Engine {
 }
 
 /// Counts each holder of a shared lock, so the page can end among them, after the oldest.
-fn first_holders<'a>(keys: impl Iterator<Item = (&'a Bytes, Held)>, limit: usize) -> Vec<LockInfo> {
+fn first_holders<'a>(
+    keys: impl Iterator<Item = (&'a [u8], Cow<'a, Held>)>,
+    limit: usize,
+) -> Vec<LockInfo> {
     let (mut locks, mut room) = (Vec::new(), limit);
     for (key, held) in keys {
         if held.holders().len() > room {

@@ -3,7 +3,6 @@
 //! Both questions are writes. Where they find an expired lock or no trace at all, they roll the
 //! transaction back, so that the answer stays true.
 
-use bytes::Bytes;
 use locktide_proto::kvrpcpb::{
     Action, CheckSecondaryLocksRequest, CheckSecondaryLocksResponse, CheckTxnStatusRequest,
     CheckTxnStatusResponse, TxnHeartBeatRequest, TxnHeartBeatResponse,
@@ -27,12 +26,12 @@ impl Engine {
             scope.read_at(ts);
         }
         let key = &request.primary_key;
-        let status = self.write(&mut scope, |batch| match &batch.lock(key)? {
+        let status = self.write(&mut scope, |batch| match batch.lock(key)? {
             Some(held @ Held::Shared(_)) => Err(Refusal::primary_mismatch(held.info(key))),
             Some(held @ Held::Exclusive(lock)) if lock.start_ts == request.lock_ts => {
                 batch.status_from_lock(&request, held, lock)
             }
-            other => batch.status_from_history(&request, other.as_ref()),
+            other => batch.status_from_history(&request, other),
         });
         status.unwrap_or_else(|refusal| CheckTxnStatusResponse {
             error: Some(refusal.into()),
@@ -80,7 +79,7 @@ impl Engine {
             match batch.lock(&key)?.filter(|held| held.of(start_version).is_some()) {
                 Some(Held::Exclusive(lock)) if lock.ttl >= advise_lock_ttl => Ok(lock.ttl),
                 Some(Held::Exclusive(lock)) => {
-                    batch.store_lock(&key, Lock { ttl: advise_lock_ttl, ..Lock::clone(&lock) });
+                    batch.store_lock(&key, Lock { ttl: advise_lock_ttl, ..Lock::clone(lock) });
                     Ok(advise_lock_ttl)
                 }
                 Some(shared) => Err(Refusal::primary_mismatch(shared.info(&key))),
@@ -104,7 +103,7 @@ impl Batch<'_, '_> {
         lock: &Lock,
     ) -> Status {
         let key = &request.primary_key;
-        if request.verify_is_primary && *key != lock.primary {
+        if request.verify_is_primary && *key != *lock.primary {
             if request.resolving_pessimistic_lock || !lock.is_pessimistic() {
                 return Err(Refusal::primary_mismatch(lock.info(key)));
             }
@@ -182,12 +181,12 @@ impl Batch<'_, '_> {
     /// Decides the transaction by a secondary that lacks its prewrite lock.
     fn settle_secondary(
         &mut self,
-        key: &Bytes,
+        key: &[u8],
         start_ts: u64,
-        mut other: Option<Held>,
+        mut other: Option<&Held>,
     ) -> Result<u64, Refusal> {
         let outcome = self.history(key).outcome(start_ts);
-        if let Some(held @ Held::Exclusive(lock)) = &other
+        if let Some(held @ Held::Exclusive(lock)) = other
             && lock.start_ts == start_ts
         {
             if outcome.is_some() && !lock.is_forced {
@@ -199,7 +198,7 @@ impl Batch<'_, '_> {
         if let Some(outcome) = outcome {
             return Ok(self.report(start_ts, outcome));
         }
-        self.warn_async_lock(key, start_ts, other.as_ref());
+        self.warn_async_lock(key, start_ts, other);
         self.collapse_rollback(key, start_ts);
         self.record_rollback(key, start_ts, Rollback::Protected);
         Ok(0)

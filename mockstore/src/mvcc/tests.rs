@@ -247,7 +247,7 @@ fn a_heartbeat_saves_a_pessimistic_lock_from_a_failing_leader() {
     };
     store.call(Engine::txn_heart_beat, heartbeat);
     store.engine.lose_memory_locks(b"a", None);
-    assert_eq!(Vec::from_iter(store.engine.locks()), [(&bytes("a"), 10)]);
+    assert_eq!(Vec::from_iter(store.engine.locks()), [(&b"a"[..], 10)]);
 }
 
 #[test]

@@ -62,8 +62,8 @@ impl Cluster {
 
     /// Every lock, in key order. Each holder of a shared one is listed.
     pub fn locks(&self) -> Vec<HeldLock> {
-        let held = |(key, start_ts): (&Bytes, u64)| HeldLock {
-            key: key.clone().into(),
+        let held = |(key, start_ts): (&[u8], u64)| HeldLock {
+            key: key.into(),
             start_ts: Timestamp::new(start_ts),
         };
         self.state().mvcc.locks().map(held).collect()
