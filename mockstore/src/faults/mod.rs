@@ -58,7 +58,12 @@ struct Load {
     peak: usize,
 }
 
-struct InFlight<'a>(&'a Mutex<Traffic>, Node);
+/// A request that has been counted and shown to the hook. It is in flight until this is dropped.
+pub(crate) struct Arrival<'a> {
+    cluster: &'a Cluster,
+    node: Node,
+    rpc: Rpc,
+}
 
 impl Cluster {
     /// Puts `fault` in place. Where several match a request, the oldest decides.
@@ -135,9 +140,26 @@ impl Cluster {
         rpc: Rpc,
         work: BoxFuture<'static, Result<T, Status>>,
     ) -> Result<T, Refusal> {
+        let (arrival, effect) = self.arrive(node, rpc);
+        arrival.undergo(effect, work).await
+    }
+
+    /// Notes a request, and returns the effect of the fault that strikes it, if one does.
+    pub(crate) fn arrive(&self, node: Node, rpc: Rpc) -> (Arrival<'_>, Option<Effect>) {
         self.shared.request_hook.run(self, |hook| hook(self, node, rpc));
         let effect = self.shared.traffic.lock().arrive(node, rpc);
-        let _in_flight = rpc.is_regional().then(|| InFlight::enter(&self.shared.traffic, node));
+        (Arrival { cluster: self, node, rpc }, effect)
+    }
+}
+
+impl Arrival<'_> {
+    /// Runs `work` under `effect`.
+    pub async fn undergo<T: Send + 'static>(
+        self,
+        effect: Option<Effect>,
+        work: BoxFuture<'static, Result<T, Status>>,
+    ) -> Result<T, Refusal> {
+        let rpc = self.rpc;
         let outcome = match effect {
             None => work.await,
             Some(Effect::DropRequest) => Err(Status::unavailable("the request was lost")),
@@ -148,7 +170,7 @@ impl Cluster {
                 // Its own task, so that the request lands even if this call is dropped.
                 let (sender, landed) = oneshot::channel();
                 let late = tokio::time::sleep(delay).then(|()| work);
-                self.spawn(late.map(|outcome| drop(sender.send(outcome))));
+                self.cluster.spawn(late.map(|outcome| drop(sender.send(outcome))));
                 landed.await.unwrap_or_else(|_| Err(Status::unavailable("the cluster is gone")))
             }
             Some(Effect::DelayReply(delay)) => {
@@ -198,6 +220,11 @@ impl Traffic {
 
     fn arrive(&mut self, node: Node, rpc: Rpc) -> Option<Effect> {
         *self.counts.entry((rpc, node)).or_default() += 1;
+        if rpc.is_regional() {
+            let load = self.loads.entry(node).or_default();
+            load.in_flight += 1;
+            load.peak = load.peak.max(load.in_flight);
+        }
         self.faults.iter().find_map(|Injected(armed)| {
             let mut armed = armed.lock();
             let effect = armed.fault.strike(node, rpc)?;
@@ -207,18 +234,10 @@ impl Traffic {
     }
 }
 
-impl<'a> InFlight<'a> {
-    fn enter(traffic: &'a Mutex<Traffic>, node: Node) -> Self {
-        let mut locked = traffic.lock();
-        let load = locked.loads.entry(node).or_default();
-        load.in_flight += 1;
-        load.peak = load.peak.max(load.in_flight);
-        Self(traffic, node)
-    }
-}
-
-impl Drop for InFlight<'_> {
+impl Drop for Arrival<'_> {
     fn drop(&mut self) {
-        self.0.lock().loads.entry(self.1).or_default().in_flight -= 1;
+        if self.rpc.is_regional() {
+            self.cluster.shared.traffic.lock().loads.entry(self.node).or_default().in_flight -= 1;
+        }
     }
 }

@@ -9,8 +9,8 @@ use std::future::ready;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use futures::stream::FuturesUnordered;
-use futures::{FutureExt, StreamExt, TryFutureExt};
+use futures::stream::{self, FuturesUnordered};
+use futures::{FutureExt, Stream, StreamExt, TryFutureExt};
 use locktide_proto::kvrpcpb::{GetHealthFeedbackResponse, HealthFeedback};
 use locktide_proto::tikvpb::batch_commands_request::request::Cmd as Request;
 use locktide_proto::tikvpb::batch_commands_response::Response;
@@ -25,7 +25,9 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::codegen::BoxStream;
 use tonic::{Status, Streaming};
 
-use super::Store;
+use super::outbox::Outbox;
+use super::{Call, Store};
+use crate::faults::Arrival;
 
 /// As many replies as client-go puts requests in one batch.
 const MAX_REPLIES: usize = 128;
@@ -37,7 +39,13 @@ const STARTED_TOGETHER: usize = 8;
 /// TiKV's score for a store that is not slow.
 const HEALTHY: i32 = 1;
 
-type Answered = Result<(u64, Option<Reply>), Status>;
+type Answer = (u64, Option<Reply>);
+
+/// The commands of a stream that have started and are not yet answered.
+struct Started<'a> {
+    running: FuturesUnordered<BoxFuture<'a, Result<Answer, Status>>>,
+    served: Outbox<'a, (Answer, Arrival<'a>)>,
+}
 
 impl Store {
     pub(super) fn serve_batches(
@@ -54,47 +62,74 @@ impl Store {
         requests: Streaming<BatchCommandsRequest>,
         replies: UnboundedSender<Result<BatchCommandsResponse, Status>>,
     ) {
-        let mut requests = requests.take_while(|batch| ready(batch.is_ok())).fuse();
-        let (mut waiting, mut running) = (VecDeque::new(), FuturesUnordered::new());
+        let mut requests = with_arrival(requests).fuse();
+        let mut waiting = VecDeque::new();
+        let mut started = Started { running: FuturesUnordered::new(), served: Outbox::new(&self) };
         let mut turn_began = Instant::now();
-        while !(requests.is_done() && waiting.is_empty() && running.is_empty()) {
-            let mut finished = running.by_ref().ready_chunks(MAX_REPLIES);
+        while !(requests.is_done() && waiting.is_empty() && started.is_empty()) {
+            let mut finished = started.running.by_ref().ready_chunks(MAX_REPLIES);
             tokio::select! {
                 // In this order, whatever has arrived is applied even if its caller is gone.
                 biased;
-                Some(answers) = unconstrained(finished.next()) => drop(replies.send(gather(answers))),
+                Some(due) = started.served.take_due() => {
+                    let mut answers = due.into_iter().map(|(answer, _)| answer);
+                    while answers.len() > 0 {
+                        drop(replies.send(Ok(gather(answers.by_ref().take(MAX_REPLIES)))));
+                    }
+                }
+                Some(answers) = unconstrained(finished.next()) => {
+                    // A failure ends the stream and loses the rest with it.
+                    let answers: Result<Vec<_>, _> = answers.into_iter().collect();
+                    drop(replies.send(answers.map(|answers| gather(answers.into_iter()))));
+                }
                 batch = requests.next(), if !requests.is_done() => {
-                    let Some(Ok(batch)) = batch else { continue };
-                    let arrived = Instant::now();
-                    let commands = batch.request_ids.into_iter().zip(batch.requests);
-                    waiting.extend(commands.map(|(id, request)| self.answer(id, request.cmd, arrived)));
+                    let Some((arrived, batch)) = batch else { continue };
                     turn_began = arrived;
+                    let commands = batch.request_ids.into_iter().zip(batch.requests);
+                    waiting.extend((commands.len() > 0).then_some((arrived, commands)));
                 }
                 () = ready(()), if !waiting.is_empty() => {
                     if turn_began.elapsed() > LONGEST_TURN {
                         yield_now().await;
                         turn_began = Instant::now();
                     }
-                    running.extend(waiting.drain(..waiting.len().min(STARTED_TOGETHER)));
+                    let (arrived, commands) = &mut waiting[0];
+                    let running = started.running.len();
+                    for (id, request) in commands.by_ref().take(STARTED_TOGETHER) {
+                        self.start_batched(id, request.cmd, *arrived, &mut started);
+                        // It must be polled first, or the next command would overtake it.
+                        if started.running.len() > running {
+                            break;
+                        }
+                    }
+                    if commands.len() == 0 {
+                        waiting.pop_front();
+                    }
                 }
                 () = replies.closed() => return,
             }
         }
     }
 
-    fn answer(
-        &self,
+    fn start_batched<'a>(
+        &'a self,
         id: u64,
         request: Option<Request>,
         arrived: Instant,
-    ) -> BoxFuture<'_, Answered> {
-        let at_once = |reply| ready(Ok((id, reply))).boxed();
+        Started { running, served }: &mut Started<'a>,
+    ) {
+        let at_once = |reply| running.push(ready(Ok((id, reply))).boxed());
         macro_rules! dispatch {
             ($($kind:ident),*) => {
                 match request {
                     $(Some(Request::$kind(command)) => {
                         let answer = move |reply| (id, Some(Reply::$kind(reply)));
-                        self.call(command, arrived).map_ok(answer).boxed()
+                        match self.start(command, arrived) {
+                            Call::Served { reply, due, arrival } => {
+                                served.put(due, (answer(reply), arrival));
+                            }
+                            Call::Running(reply) => running.push(reply.map_ok(answer).boxed()),
+                        }
                     })*
                     Some(Request::GetHealthFeedback(_)) => at_once(Some(self.health_feedback())),
                     Some(Request::Empty(empty)) => {
@@ -120,14 +155,23 @@ impl Store {
     }
 }
 
-/// One message for all that is ready. A failure ends the stream and loses the rest with it.
-fn gather(answers: Vec<Answered>) -> Result<BatchCommandsResponse, Status> {
-    let mut batch = BatchCommandsResponse::default();
-    batch.responses.reserve(answers.len());
-    for answer in answers {
-        let (id, cmd) = answer?;
-        batch.request_ids.push(id);
-        batch.responses.push(Response { cmd });
+impl Started<'_> {
+    fn is_empty(&self) -> bool {
+        self.running.is_empty() && self.served.is_empty()
     }
-    Ok(batch)
+}
+
+/// The batches up to the first error. Each is timed before it is decoded, which is the store's work.
+fn with_arrival(
+    mut requests: Streaming<BatchCommandsRequest>,
+) -> impl Stream<Item = (Instant, BatchCommandsRequest)> {
+    stream::poll_fn(move |cx| {
+        let arrived = Instant::now();
+        requests.poll_next_unpin(cx).map(|batch| Some((arrived, batch?.ok()?)))
+    })
+}
+
+fn gather(answers: impl Iterator<Item = Answer>) -> BatchCommandsResponse {
+    let (request_ids, responses) = answers.map(|(id, cmd)| (id, Response { cmd })).unzip();
+    BatchCommandsResponse { request_ids, responses }
 }

@@ -1,5 +1,6 @@
 //! What the store needs to know about each kind of request.
 
+use futures::future::BoxFuture;
 use locktide_proto::errorpb;
 use locktide_proto::kvrpcpb::*;
 use tonic::Status;
@@ -21,10 +22,14 @@ pub(super) trait Command: Sized + Send + 'static {
 
     fn context(&self) -> Option<&Context>;
     fn refuse(error: Box<errorpb::Error>) -> Self::Reply;
-    fn run(
-        self,
-        store: &Store,
-    ) -> impl Future<Output = Result<Applied<Self::Reply>, Status>> + Send;
+    fn run(self, store: &Store) -> Progress<Self::Reply>;
+}
+
+/// How far a command gets when it is run.
+pub(super) enum Progress<R> {
+    Ended(Result<Applied<R>, Status>),
+    /// It may have to wait for a lock, and does nothing until it is polled.
+    Waiting(BoxFuture<'static, Result<Applied<R>, Status>>),
 }
 
 /// A command that the MVCC engine executes.
@@ -59,7 +64,7 @@ macro_rules! commands {
                 $reply { region_error: Some(error), ..Default::default() }
             }
 
-            async fn run(self, store: &Store) -> Result<Applied<$reply>, Status> {
+            fn run(self, store: &Store) -> Progress<$reply> {
                 commands!(@run $run, store, self)
             }
         }
@@ -70,8 +75,10 @@ macro_rules! commands {
             }
         })?
     )*};
-    (@run wait_for_locks, $store:ident, $request:ident) => { $store.wait_for_locks($request).await };
-    (@run $run:ident, $store:ident, $request:ident) => { $store.$run($request) };
+    (@run wait_for_locks, $store:ident, $request:ident) => {
+        Progress::Waiting(Box::pin($store.clone().wait_for_locks($request)))
+    };
+    (@run $run:ident, $store:ident, $request:ident) => { Progress::Ended($store.$run($request)) };
 }
 
 // Each row names the store's method that runs the request, then the engine's.

@@ -17,6 +17,8 @@ use crate::mvcc::Writes;
 /// TiKV resolves locks in Raft writes of this many.
 const LOCKS_PER_WRITE: u64 = 256;
 const WORKERS: usize = 64;
+/// Keeps the schedule within the clock's range, whatever latency is asked for.
+const LONGEST_COST: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// The time that each store needs for a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,25 +55,31 @@ impl Default for Latency {
 }
 
 impl Queue {
-    /// Books a worker for `cost`, and returns when it is done, if the clock reaches that far.
-    fn book(&mut self, arrived: Instant, cost: Duration) -> Option<Instant> {
+    /// Books a worker for `cost`, and returns when it is done.
+    fn book(&mut self, arrived: Instant, cost: Duration) -> Instant {
         let first_free = if self.0.len() < WORKERS { None } else { self.0.pop() };
         let start = first_free.map_or(arrived, |Reverse(free)| free.max(arrived));
-        start.checked_add(cost).inspect(|&done| self.0.push(Reverse(done)))
+        let done = start + cost.min(LONGEST_COST);
+        self.0.push(Reverse(done));
+        done
     }
 }
 
 impl Store {
-    pub(super) async fn take_time(&self, arrived: Instant, writes: Writes) {
+    /// Returns when the reply to a request that made `writes` is due.
+    pub(super) fn book(&self, arrived: Instant, writes: Writes) -> Instant {
         let cost = self.cluster.shared.latency.cost(writes);
         if cost.is_zero() {
-            return;
+            return arrived;
         }
-        let done = self.cluster.state().topology.store_mut(self.id).queue.book(arrived, cost);
-        match (done, &self.cluster.shared.real_timer) {
-            (Some(done), Some(timer)) => timer.sleep_until(done.into_std()).await,
-            (Some(done), None) => tokio::time::sleep_until(done).await,
-            (None, _) => std::future::pending().await,
+        self.cluster.state().topology.store_mut(self.id).queue.book(arrived, cost)
+    }
+
+    pub(super) async fn wait_until(&self, due: Instant) {
+        match &self.cluster.shared.real_timer {
+            Some(timer) => timer.sleep_until(due.into_std()).await,
+            None if due > Instant::now() => tokio::time::sleep_until(due).await,
+            None => {}
         }
     }
 }

@@ -26,7 +26,7 @@ struct Waiting<'a>(&'a Store, Vec<(u64, u64)>);
 
 impl Store {
     pub(super) async fn wait_for_locks(
-        &self,
+        self,
         request: PessimisticLockRequest,
     ) -> Result<Applied<PessimisticLockResponse>, Status> {
         let deadline = Instant::now() + wait_limit(request.wait_timeout);
@@ -38,7 +38,7 @@ impl Store {
                 return Ok(applied);
             };
             let holders = holders(&obstacle);
-            let _waiting = match Waiting::begin(self, &request, holders) {
+            let _waiting = match Waiting::begin(&self, &request, holders) {
                 Ok(waiting) => waiting,
                 Err(holder) => {
                     applied.reply.errors = vec![deadlock(holder.clone())];

@@ -11,12 +11,14 @@ mod command;
 mod hook;
 mod latency;
 mod lock_wait;
+mod outbox;
 mod routing;
 mod service;
 mod split;
 mod timer;
 
 use futures::FutureExt;
+use futures::future::BoxFuture;
 use locktide_proto::errorpb;
 use tokio::time::Instant;
 use tonic::Status;
@@ -29,10 +31,10 @@ pub(crate) use lock_wait::WaitGraph;
 pub(crate) use timer::Timer;
 
 use crate::cluster::{Cluster, State};
-use crate::faults::{Refusal, Rpc};
+use crate::faults::{Arrival, Refusal, Rpc};
 use crate::mvcc::{Scope, Writes};
 use crate::net::Node;
-use command::{Command, Transactional};
+use command::{Command, Progress, Transactional};
 
 /// The services of one store.
 #[derive(Clone)]
@@ -47,33 +49,69 @@ struct Applied<R> {
     writes: Writes,
 }
 
+/// A request that has arrived.
+enum Call<'a, R> {
+    /// Only the latency is left, as for most requests.
+    Served { reply: R, due: Instant, arrival: Arrival<'a> },
+    /// A fault or a lock may hold it up.
+    Running(BoxFuture<'a, Result<R, Status>>),
+}
+
 impl Store {
     pub fn new(cluster: Cluster, id: u64) -> Self {
         Self { cluster, id }
     }
 
-    /// Not `async`, which would keep a second copy of the command for as long as it runs.
-    fn call<C: Command>(
-        &self,
-        command: C,
-        arrived: Instant,
-    ) -> impl Future<Output = Result<C::Reply, Status>> {
-        let work = self.clone().serve(command, arrived).boxed();
-        self.cluster.admit(Node::Store(self.id), C::RPC, work).map(|admitted| match admitted {
+    async fn call<C: Command>(&self, command: C) -> Result<C::Reply, Status> {
+        match self.start(command, Instant::now()) {
+            Call::Served { reply, due, arrival: _in_flight } => {
+                self.wait_until(due).await;
+                Ok(reply)
+            }
+            Call::Running(reply) => reply.await,
+        }
+    }
+
+    /// Takes `command` as far as it can go without waiting.
+    fn start<C: Command>(&self, command: C, arrived: Instant) -> Call<'_, C::Reply> {
+        let (arrival, effect) = self.cluster.arrive(Node::Store(self.id), C::RPC);
+        let work = if effect.is_some() {
+            let store = self.clone();
+            async move { store.finish(store.run(command), arrived).await }.boxed()
+        } else {
+            match self.run(command) {
+                Progress::Ended(Ok(Applied { reply, writes })) => {
+                    let due = self.book(arrived, writes);
+                    return Call::Served { reply, due, arrival };
+                }
+                progress => {
+                    let store = self.clone();
+                    async move { store.finish(progress, arrived).await }.boxed()
+                }
+            }
+        };
+        Call::Running(Box::pin(arrival.undergo(effect, work).map(|outcome| match outcome {
             Ok(reply) => Ok(reply),
             Err(Refusal::Region(error)) => Ok(C::refuse(error.to_wire().into())),
             Err(Refusal::Status(status)) => Err(status),
-        })
+        })))
     }
 
-    async fn serve<C: Command>(self, command: C, arrived: Instant) -> Result<C::Reply, Status> {
+    fn run<C: Command>(&self, command: C) -> Progress<C::Reply> {
         let (ours, theirs) = (self.cluster.id(), command.context().map_or(0, |c| c.cluster_id));
         if theirs != 0 && theirs != ours {
             let message = format!("cluster id mismatch, request: {theirs}, store: {ours}");
-            return Err(Status::invalid_argument(message));
+            return Progress::Ended(Err(Status::invalid_argument(message)));
         }
-        let Applied { reply, writes } = command.run(&self).await?;
-        self.take_time(arrived, writes).await;
+        command.run(self)
+    }
+
+    async fn finish<R>(&self, progress: Progress<R>, arrived: Instant) -> Result<R, Status> {
+        let Applied { reply, writes } = match progress {
+            Progress::Ended(applied) => applied?,
+            Progress::Waiting(applied) => applied.await?,
+        };
+        self.wait_until(self.book(arrived, writes)).await;
         Ok(reply)
     }
 

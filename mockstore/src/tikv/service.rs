@@ -3,7 +3,6 @@
 use locktide_proto::kvrpcpb::*;
 use locktide_proto::tikvpb::tikv_server::Tikv;
 use locktide_proto::tikvpb::{BatchCommandsRequest, BatchCommandsResponse};
-use tokio::time::Instant;
 use tonic::codegen::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
 
@@ -17,7 +16,7 @@ macro_rules! service {
                 &self,
                 request: Request<$request>,
             ) -> Result<Response<$reply>, Status> {
-                self.call(request.into_inner(), Instant::now()).await.map(Response::new)
+                self.call(request.into_inner()).await.map(Response::new)
             })*
 
             /// Stale reads are not modelled, and zero says that none is safe.

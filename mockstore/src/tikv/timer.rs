@@ -42,10 +42,15 @@ impl Timer {
     }
 
     pub async fn sleep_until(&self, deadline: Instant) {
+        let mut told = None::<Waker>;
         poll_fn(|cx| {
             if Instant::now() >= deadline {
                 return Poll::Ready(());
             }
+            if told.as_ref().is_some_and(|told| told.will_wake(cx.waker())) {
+                return Poll::Pending;
+            }
+            told = Some(cx.waker().clone());
             let sleepers = &mut self.0.state.lock().sleepers;
             let place = sleepers.partition_point(|(other, _)| *other <= deadline);
             sleepers.insert(place, (deadline, cx.waker().clone()));

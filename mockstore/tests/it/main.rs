@@ -1,5 +1,6 @@
 //! The mock cluster, seen through its gRPC services.
 
+mod batches;
 mod faults;
 mod log_backup;
 mod pd;

@@ -1,63 +1,15 @@
-//! How a store spends time: batches, lock waits and the latency model.
+//! How a store spends time: lock waits and the latency model.
 
 use std::time::Duration;
 
 use futures::future::join_all;
-use locktide_proto::kvrpcpb::{self, Context, PessimisticLockRequest};
-use locktide_proto::tikvpb::BatchCommandsRequest;
-use locktide_proto::tikvpb::batch_commands_request::{Request, request::Cmd};
+use locktide_proto::kvrpcpb;
 use mockstore::{Cluster, Effect, Fault, Latency, Rpc};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::wire::*;
 
 const MS: Duration = Duration::from_millis(1);
-
-fn lock_request(context: &Context, start_ts: u64, key: &'static str) -> PessimisticLockRequest {
-    let op = kvrpcpb::Op::PessimisticLock.into();
-    PessimisticLockRequest {
-        context: Some(context.clone()),
-        mutations: vec![kvrpcpb::Mutation { op, key: key.into(), ..Default::default() }],
-        primary_lock: key.into(),
-        start_version: start_ts,
-        for_update_ts: start_ts,
-        ..Default::default()
-    }
-}
-
-async fn lock(cluster: &Cluster, start_ts: u64, key: &'static str) -> Option<kvrpcpb::KeyError> {
-    let request = lock_request(&context(cluster, key).await, start_ts, key);
-    store(cluster, 1).kv_pessimistic_lock(request).await.unwrap().into_inner().errors.pop()
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_waiting_command_does_not_hold_up_the_one_that_releases_it() {
-    let cluster = Cluster::builder().build();
-    let context = context(&cluster, "a").await;
-    assert_eq!(lock(&cluster, 10, "a").await, None);
-    let release = kvrpcpb::PessimisticRollbackRequest {
-        context: Some(context.clone()),
-        start_version: 10,
-        for_update_ts: 10,
-        keys: vec!["a".into()],
-    };
-    let commands =
-        [Cmd::PessimisticLock(lock_request(&context, 20, "a")), Cmd::PessimisticRollback(release)];
-    let requests = commands.map(|cmd| Request { cmd: Some(cmd) }).into();
-    let batch = BatchCommandsRequest { requests, request_ids: vec![7, 8] };
-
-    let started = Instant::now();
-    let mut replies =
-        store(&cluster, 1).batch_commands(tokio_stream::once(batch)).await.unwrap().into_inner();
-    let mut ids = Vec::new();
-    while let Some(reply) = replies.message().await.unwrap() {
-        ids.extend(reply.request_ids);
-    }
-
-    assert_eq!((ids, started.elapsed()), (vec![8, 7], Duration::ZERO));
-    assert_eq!(cluster.lock_count(), 0, "the waiter is told to ask again, not handed the lock");
-    assert_eq!(cluster.count(Rpc::PessimisticRollback), 1);
-}
 
 #[tokio::test(start_paused = true)]
 async fn a_lock_wait_times_out_after_a_second_and_a_cycle_is_a_deadlock() {
@@ -163,24 +115,6 @@ async fn a_request_that_changes_nothing_costs_a_read() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_hung_command_ends_when_its_client_leaves() {
-    let cluster = Cluster::builder().build();
-    let context = context(&cluster, "a").await;
-    cluster.inject(Fault::new(Effect::Hang).on(Rpc::ScanLock));
-
-    for _ in 0..2 {
-        let requests = vec![Request { cmd: Some(Cmd::ScanLock(scan_request(&context))) }];
-        let batch = BatchCommandsRequest { requests, request_ids: vec![1] };
-        let replies = store(&cluster, 1).batch_commands(tokio_stream::once(batch)).await.unwrap();
-        sleep(MS).await;
-        drop(replies);
-        sleep(MS).await;
-    }
-
-    assert_eq!((cluster.count(Rpc::ScanLock), cluster.peak_in_flight(1)), (2, 1));
-}
-
-#[tokio::test(start_paused = true)]
 async fn latency_counts_from_a_requests_arrival() {
     let cluster = Cluster::builder().latency(Latency::new(5 * MS, 5 * MS)).build();
     let context = context(&cluster, "a").await;
@@ -191,4 +125,14 @@ async fn latency_counts_from_a_requests_arrival() {
         scan(&cluster, &context).await.unwrap();
         assert_eq!(started.elapsed(), took);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_endless_latency_holds_the_reply_back() {
+    let cluster = Cluster::builder().latency(Latency::new(Duration::MAX, Duration::MAX)).build();
+    let context = context(&cluster, "a").await;
+
+    let reply = timeout(Duration::from_secs(24 * 3600), scan(&cluster, &context)).await;
+
+    assert!(reply.is_err(), "{reply:?}");
 }

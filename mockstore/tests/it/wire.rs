@@ -87,3 +87,28 @@ pub async fn prewrite(
 pub async fn lock_count(cluster: &Cluster, context: &kvrpcpb::Context) -> usize {
     scan(cluster, context).await.unwrap().locks.len()
 }
+
+pub fn lock_request(
+    context: &kvrpcpb::Context,
+    start_ts: u64,
+    key: &'static str,
+) -> kvrpcpb::PessimisticLockRequest {
+    let op = kvrpcpb::Op::PessimisticLock.into();
+    kvrpcpb::PessimisticLockRequest {
+        context: Some(context.clone()),
+        mutations: vec![kvrpcpb::Mutation { op, key: key.into(), ..Default::default() }],
+        primary_lock: key.into(),
+        start_version: start_ts,
+        for_update_ts: start_ts,
+        ..Default::default()
+    }
+}
+
+pub async fn lock(
+    cluster: &Cluster,
+    start_ts: u64,
+    key: &'static str,
+) -> Option<kvrpcpb::KeyError> {
+    let request = lock_request(&context(cluster, key).await, start_ts, key);
+    store(cluster, 1).kv_pessimistic_lock(request).await.unwrap().into_inner().errors.pop()
+}
