@@ -11,13 +11,14 @@ use serde_json::Value;
 use super::fingerprint::Fingerprint;
 use super::machine;
 use super::meter::{self, Exit, Metered};
-use super::results::{Client, Ending, GO_DEFAULT, Run, STORE_WORKERS};
+use super::results::{Client, Ending, GO_DEFAULT, Run, STORE_WORKERS, STRETCH};
 use super::workload::{Debris, Workload};
 use crate::build::{self, Peer, Profile};
 use crate::mock::{Mock, timestamp};
 use crate::process::Background;
 
-const CLUSTER: &str = "--pd-api legacy --stores 3 --read-latency 1ms --write-latency 5ms";
+const READ_MS: u32 = 1;
+const WRITE_MS: u32 = 5;
 /// The mock's clock jumps by this twice, and the peers' safe point lies between the jumps.
 const RETENTION: &str = "1h";
 /// The floor's study is not timed, so the limit on a run does not bind it. This only ends a hang.
@@ -47,7 +48,7 @@ impl Bed {
         let ours = Fingerprint::default()
             .setting("the machine", &machine::describe())
             .setting("the limit", &self.limit.as_secs().to_string())
-            .setting("the mock's settings", CLUSTER)
+            .setting("the mock's settings", &cluster(Client::StretchedFloor))
             .program("locktide", &self.locktide)?
             .program("the floor", &self.floor)?;
         match &self.peers {
@@ -57,7 +58,7 @@ impl Bed {
     }
 
     pub fn run(&self, workload: Workload, client: Client) -> Result<Run> {
-        let shape = format!("{CLUSTER} --regions {}", workload.regions());
+        let shape = format!("{} --regions {}", cluster(client), workload.regions());
         let mut mock = Mock::start(&self.locktide, &Vec::from_iter(shape.split(' ')))?;
         if let Some(Debris { shape, transactions, locks_each }) = workload.debris() {
             mock.ask(&format!("plant {shape} {transactions} {locks_each}"))?;
@@ -67,7 +68,7 @@ impl Bed {
         mock.ask(&jump)?;
 
         let mut command = self.command(client, &mock.pd, safe_point)?;
-        let floor = (client == Client::Floor).then(|| start_floor(&mut command)).transpose()?;
+        let floor = client.is_floor().then(|| start_floor(&mut command)).transpose()?;
         mock.ask("reset-counters")?;
         let (mock_before, all_before) = (cpu_seconds(&mut mock)?, machine::busy_seconds());
         let Metered { exit, seconds, cpu_seconds: own, peak_mib } = match floor {
@@ -102,7 +103,9 @@ impl Bed {
     fn command(&self, client: Client, pd: &str, safe_point: u64) -> Result<Command> {
         let peers = || self.peers.as_ref().context("the peers are not built");
         let (program, arguments) = match client {
-            Client::Floor => (&self.floor, format!("{pd} {safe_point} {STORE_WORKERS}")),
+            Client::Floor | Client::StretchedFloor => {
+                (&self.floor, format!("{pd} {safe_point} {STORE_WORKERS}"))
+            }
             Client::Locktide(concurrency) => {
                 let round = format!("gc --pd {pd} --retention {RETENTION} --reader-wait 0s");
                 let flag = format!(" --store-concurrency {concurrency}");
@@ -116,6 +119,13 @@ impl Bed {
         command.args(arguments.split(' '));
         Ok(command)
     }
+}
+
+/// The arguments of the mock that `client` runs against.
+fn cluster(client: Client) -> String {
+    let stretch = if client == Client::StretchedFloor { STRETCH } else { 1 };
+    let (read, write) = (READ_MS * stretch, WRITE_MS * stretch);
+    format!("--pd-api legacy --stores 3 --read-latency {read}ms --write-latency {write}ms")
 }
 
 /// Starts the floor, and waits until it has written its script.
@@ -215,6 +225,15 @@ mod tests {
         let counters = json!({ "requests": { "ScanLock": 200 }, "regions_scanned": 199 });
         assert_eq!(unscanned(Workload::Huge, &counters).unwrap(), 1);
         assert!(unscanned(Workload::Huge, &json!({ "requests": { "ScanLock": 200 } })).is_err());
+    }
+
+    #[test]
+    fn only_the_stretched_floor_gets_a_slower_mock() {
+        for client in [Client::Floor, Client::TUNED, Client::Go(GO_DEFAULT), Client::Rust] {
+            assert!(cluster(client).ends_with("--read-latency 1ms --write-latency 5ms"));
+        }
+        let stretched = cluster(Client::StretchedFloor);
+        assert!(stretched.ends_with("--read-latency 4ms --write-latency 20ms"));
     }
 
     #[test]

@@ -31,6 +31,10 @@ pub fn draw(results: &Results) -> String {
         marks += &text(12.0, y, r#"font-weight="bold""#, workload.title());
         let top = y + 6.0;
         for series in sweep.all_series() {
+            // Its mock is another, so its time would mislead beside the rest.
+            if series.client == Client::StretchedFloor {
+                continue;
+            }
             y += ROW;
             marks += &dot(&series, y);
         }
@@ -60,7 +64,7 @@ fn dot(series: &Series<'_>, y: f64) -> String {
             // At the left it would read as the fastest.
             return name + &label(AXIS_LEFT + AXIS_WIDTH + 6.0, y, GREY, "wrong result");
         }
-        (_, Client::Floor) => GREY,
+        (_, Client::Floor | Client::StretchedFloor) => GREY,
         (_, Client::Locktide(_)) => "#1d4ed8",
         (_, Client::Go(_) | Client::Rust) => "#c2410c",
     };

@@ -41,6 +41,9 @@ pub struct Backup {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub enum Client {
     Floor,
+    /// The floor, on a mock whose latencies are `STRETCH` times as long. Its time over `STRETCH`
+    /// is what the floor would take if the mock did its own work that many times as fast.
+    StretchedFloor,
     Locktide(u32),
     Go(u32),
     Rust,
@@ -93,6 +96,10 @@ impl Client {
     pub const TUNED: Self = Self::Locktide(STORE_WORKERS);
     pub const DEFAULT: Self = Self::Locktide(16);
 
+    pub fn is_floor(self) -> bool {
+        matches!(self, Self::Floor | Self::StretchedFloor)
+    }
+
     pub fn is_peer(self) -> bool {
         matches!(self, Self::Go(_) | Self::Rust)
     }
@@ -100,6 +107,7 @@ impl Client {
 
 /// How many requests a store of `locktide mock` serves at once.
 pub const STORE_WORKERS: u32 = 64;
+pub const STRETCH: u32 = 4;
 /// The concurrency of client-go's `GC` when it is given none.
 pub const GO_DEFAULT: u32 = 8;
 
@@ -107,6 +115,7 @@ impl fmt::Display for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Floor => write!(f, "floor"),
+            Self::StretchedFloor => write!(f, "floor, {STRETCH}× latency"),
             Self::DEFAULT => write!(f, "locktide, default"),
             Self::Locktide(concurrency) => write!(f, "locktide at {concurrency}"),
             Self::Go(GO_DEFAULT) => write!(f, "client-go, default"),

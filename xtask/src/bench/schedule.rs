@@ -35,7 +35,7 @@ impl Schedule {
     pub fn next(self, workload: Workload, sweep: &Sweep) -> Option<Step> {
         let mut clients = vec![Client::TUNED, Client::DEFAULT];
         if workload.has_peers() {
-            clients.insert(0, Client::Floor);
+            clients.splice(..0, [Client::StretchedFloor, Client::Floor]);
         }
         if workload.has_peers() && self.has_peers {
             let settings = GO_TRIALS.into_iter().map(|trial| trial.min(workload.go_workers()));

@@ -12,6 +12,8 @@ use crate::Task;
 
 const GO: Client = Client::Go(GO_DEFAULT);
 
+const OURS: [Client; 4] = [Client::StretchedFloor, Client::Floor, Client::TUNED, Client::DEFAULT];
+
 const FULL: Schedule = Schedule { runs: 5, slow_runs: 3, has_peers: true };
 
 fn played(workload: Workload, play: impl FnMut(Client) -> (Ending, f64)) -> Results {
@@ -89,11 +91,8 @@ fn client_go_runs_at_its_best_sound_setting_and_a_slow_peer_runs_less() {
     let sweep = &results.sweeps[&Workload::Clean];
     let tried: Vec<_> = sweep.trials.iter().map(|run| run.client).collect();
     assert_eq!(tried, [64, 128, 256, 512, 782].map(Client::Go));
-    let ours = [(Client::Floor, 5), (Client::TUNED, 5), (Client::DEFAULT, 5)];
-    assert_eq!(
-        run_counts(sweep),
-        [ours, [(Client::Go(256), 5), (GO, 3), (Client::Rust, 1)]].concat()
-    );
+    let peers = [(Client::Go(256), 5), (GO, 3), (Client::Rust, 1)];
+    assert_eq!(run_counts(sweep), [&OURS.map(|client| (client, 5))[..], &peers].concat());
 }
 
 #[test]
@@ -118,7 +117,7 @@ fn the_best_peer_is_never_judged_by_one_run() {
         let results = played_on(Schedule { slow_runs: 1, ..FULL }, Workload::Huge, |client| {
             (Ending::Right, if client == Client::Rust { rust_seconds } else { 14.0 })
         });
-        run_counts(&results.sweeps[&Workload::Huge]).split_off(3)
+        run_counts(&results.sweeps[&Workload::Huge]).split_off(OURS.len())
     };
     assert_eq!(peer_runs(2.0), [(GO, 1), (Client::Rust, 5)]);
     assert_eq!(peer_runs(20.0), [(GO, 3), (Client::Rust, 1)]);
@@ -132,10 +131,10 @@ fn the_clients_take_turns_and_trials_enter_no_median() {
         let seconds = [0.5, 0.6, 0.7].get(order.len() - 1).copied();
         (Ending::Right, seconds.unwrap_or(order.len() as f64))
     });
-    let turn = [Client::Floor, Client::TUNED, Client::DEFAULT, Client::Go(64), GO];
-    assert_eq!(order[3..14], [&turn[..], &[Client::Rust], &turn[..]].concat());
+    let turn = [&OURS[..], &[Client::Go(64), GO]].concat();
+    assert_eq!(order[3..16], [&turn[..], &[Client::Rust], &turn[..]].concat());
     let series = results.sweeps[&Workload::CrashedWide].series(Client::Go(64)).unwrap();
-    assert_eq!(series.spread(|run| Some(run.seconds)).unwrap().0, 7.0);
+    assert_eq!(series.spread(|run| Some(run.seconds)).unwrap().0, 8.0);
     assert_eq!(series.seconds(), series.runs[2].seconds);
     assert!(table::sweeps(&results).contains("trials took 0.50 s at 64, 0.60 s at 128"));
 }
@@ -145,10 +144,11 @@ fn a_stopped_peer_is_a_bound_and_a_wrong_one_does_not_count() {
     let results = played(Workload::Crashed, |client| match client {
         GO => (Ending::Stopped, 120.0),
         Client::Rust => (wrong(), 0.1),
+        Client::StretchedFloor => (Ending::Right, 8.0),
         _ => (Ending::Right, 2.0),
     });
-    assert_eq!(run_counts(&results.sweeps[&Workload::Crashed])[3..], [(GO, 1), (Client::Rust, 1)]);
-    assert_eq!(met(&results), [true, true, true]);
+    assert_eq!(run_counts(&results.sweeps[&Workload::Crashed])[4..], [(GO, 1), (Client::Rust, 1)]);
+    assert_eq!(met(&results), [true; 4]);
     let shown = table::targets(&verdict::judge(&results, [Workload::Crashed].into_iter()));
     assert!(shown.contains("over 60.0× (client-go, which can use only 8 workers here)"), "{shown}");
 }
@@ -177,42 +177,61 @@ fn a_slow_wrong_or_unfinished_locktide_misses() {
         played(Workload::Crashed, |other| match other {
             _ if other == client => ours.clone(),
             GO | Client::Rust => (Ending::Right, 25.0),
+            Client::StretchedFloor => (Ending::Right, 4.0),
             _ => (Ending::Right, 1.0),
         })
     };
-    assert_eq!(met(&with(Client::TUNED, (Ending::Right, 2.1))), [true, false, true]);
-    assert_eq!(met(&with(Client::TUNED, (Ending::Right, 2.6))), [false, false, true]);
-    assert_eq!(met(&with(Client::DEFAULT, (wrong(), 1.0))), [false; 3]);
+    assert_eq!(met(&with(Client::TUNED, (Ending::Right, 2.1))), [true, false, true, true]);
+    assert_eq!(met(&with(Client::TUNED, (Ending::Right, 2.6))), [false, false, true, true]);
+    assert_eq!(met(&with(Client::DEFAULT, (wrong(), 1.0))), [false; 4]);
 
     let mut results = with(Client::TUNED, (Ending::Right, 1.0));
-    results.sweeps.get_mut(&Workload::Crashed).unwrap().runs[1].requests.clear();
-    assert_eq!(met(&results), [true, true, false]);
+    results.sweeps.get_mut(&Workload::Crashed).unwrap().runs[2].requests.clear();
+    assert_eq!(met(&results), [true, true, false, true]);
     results.sweeps.get_mut(&Workload::Crashed).unwrap().is_complete = false;
-    assert_eq!(met(&results), [false; 3]);
+    assert_eq!(met(&results), [false; 4]);
 }
 
 #[test]
 fn each_target_of_a_clean_sweep_can_be_missed_alone() {
     let with = |client, spoil: fn(&mut [&mut Run])| {
         let mut results = played(Workload::Clean, |client| {
-            (Ending::Right, if client.is_peer() { 5.0 } else { 1.0 })
+            (
+                Ending::Right,
+                if client.is_peer() || client == Client::StretchedFloor { 4.0 } else { 1.0 },
+            )
         });
         let runs = &mut results.sweeps.get_mut(&Workload::Clean).unwrap().runs;
         runs.iter_mut().for_each(|run| run.requests = [("ScanLock".to_owned(), 100_000)].into());
         spoil(&mut Vec::from_iter(runs.iter_mut().filter(|run| run.client == client)));
         met(&results)
     };
-    assert_eq!(with(Client::TUNED, |_| {}), [true; 5]);
+    assert_eq!(with(Client::TUNED, |_| {}), [true; 6]);
     let costly =
         with(Client::TUNED, |runs| runs.iter_mut().for_each(|run| run.cpu_seconds = Some(1.3)));
-    assert_eq!(costly, [true, false, true, true, true]);
+    assert_eq!(costly, [true, false, true, true, true, true]);
     let floorless = with(Client::Floor, |runs| runs[4].ending = Ending::Stopped);
-    assert_eq!(floorless, [true, true, false, true, true]);
+    assert_eq!(floorless, [true, true, false, true, true, false]);
     let rescanning =
         with(Client::TUNED, |runs| *runs[4].requests.get_mut("ScanLock").unwrap() += 1);
-    assert_eq!(rescanning, [true, true, true, false, true]);
+    assert_eq!(rescanning, [true, true, true, false, true, true]);
     let large = with(Client::TUNED, |runs| runs[2].peak_mib = Some(101.0));
-    assert_eq!(large, [true, true, true, true, false]);
+    assert_eq!(large, [true, true, true, true, false, true]);
+}
+
+#[test]
+fn the_mock_is_the_bottleneck_if_a_faster_one_would_save_the_floor_much() {
+    let judged = |stretched: (Ending, f64)| {
+        let results = played(Workload::Huge, |client| match client {
+            Client::StretchedFloor => stretched.clone(),
+            _ => (Ending::Right, 1.0),
+        });
+        let verdict = verdict::judge(&results, [Workload::Huge].into_iter()).pop().unwrap();
+        (verdict.measured, verdict.is_met)
+    };
+    assert_eq!(judged((Ending::Right, 3.2)), ("20%".to_owned(), true));
+    assert_eq!(judged((Ending::Right, 2.8)), ("30%".to_owned(), false));
+    assert!(!judged((Ending::Stopped, 120.0)).1);
 }
 
 #[test]

@@ -1,8 +1,11 @@
 //! Whether the results meet the targets. What was not measured is not met.
 
-use super::results::{Client, Ending, GO_DEFAULT, Results, Series, Sweep};
+use super::results::{Client, Ending, GO_DEFAULT, Results, STRETCH, Series, Sweep};
 use super::table::grouped;
 use super::workload::{Target, Workload};
+
+/// A mock that set the pace would save the floor 75% by being four times as fast.
+const MOST_SAVED_PERCENT: f64 = 25.0;
 
 pub struct Verdict {
     pub workload: Workload,
@@ -32,6 +35,9 @@ fn describe(target: Target) -> String {
         Target::OneScanPerRegion => "one ScanLock per region".to_owned(),
         Target::OneCheckPerTransaction => "one status check per transaction".to_owned(),
         Target::PeakMib(mib) => format!("at most {mib} MiB"),
+        Target::MockIsNoBottleneck => {
+            format!("a mock {STRETCH}× as fast saves the floor at most {MOST_SAVED_PERCENT}%")
+        }
     }
 }
 
@@ -70,6 +76,11 @@ fn measure(results: &Results, workload: Workload, target: Target) -> Option<(Str
         Target::PeakMib(mib) => {
             let (_, peak) = ours.spread(|run| run.peak_mib)?;
             (format!("{peak:.0} MiB"), peak <= mib)
+        }
+        Target::MockIsNoBottleneck => {
+            let faster = right(sweep, Client::StretchedFloor)?.seconds() / f64::from(STRETCH);
+            let saved = 100.0 * (1.0 - faster / right(sweep, Client::Floor)?.seconds());
+            (format!("{saved:.0}%"), saved <= MOST_SAVED_PERCENT)
         }
     })
 }

@@ -31,7 +31,7 @@ pub struct Debris {
     pub locks_each: u64,
 }
 
-/// A promise about locktide at its tuned concurrency.
+/// A promise about locktide at its tuned concurrency, or about the mock.
 #[derive(Clone, Copy)]
 pub enum Target {
     TimesAsFastAsBestPeer(f64),
@@ -41,6 +41,8 @@ pub enum Target {
     OneScanPerRegion,
     OneCheckPerTransaction,
     PeakMib(f64),
+    /// A faster mock would save the floor little, so the stores' latency sets the pace.
+    MockIsNoBottleneck,
 }
 
 impl Workload {
@@ -88,13 +90,21 @@ impl Workload {
                 TimesTheFloor(1.5),
                 OneScanPerRegion,
                 PeakMib(100.0),
+                MockIsNoBottleneck,
             ],
-            Self::Crashed => {
-                &[TimesAsFastAsBestPeer(10.0), TimesTheFloor(2.0), OneCheckPerTransaction]
+            Self::Crashed => &[
+                TimesAsFastAsBestPeer(10.0),
+                TimesTheFloor(2.0),
+                OneCheckPerTransaction,
+                MockIsNoBottleneck,
+            ],
+            Self::CrashedWide => {
+                &[TimesAsFastAsBestPeer(2.0), TimesTheFloor(2.0), MockIsNoBottleneck]
             }
-            Self::CrashedWide => &[TimesAsFastAsBestPeer(2.0), TimesTheFloor(2.0)],
-            Self::Pessimistic => &[TimesAsFastAsBestPeer(10.0), TimesTheFloor(2.0)],
-            Self::Huge => &[TimesAsFastAsBestPeer(3.0), TimesTheFloor(2.0)],
+            Self::Pessimistic => {
+                &[TimesAsFastAsBestPeer(10.0), TimesTheFloor(2.0), MockIsNoBottleneck]
+            }
+            Self::Huge => &[TimesAsFastAsBestPeer(3.0), TimesTheFloor(2.0), MockIsNoBottleneck],
             Self::Million => &[PeakMib(100.0), TimesTheClean(12.0)],
         }
     }
