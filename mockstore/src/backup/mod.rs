@@ -157,7 +157,7 @@ impl Cluster {
         topology.store_mut(id).max_ts = now;
 
         let led = topology.regions().filter(|region| region.leader == Some(id));
-        let table = store.table.next(task, led, mvcc.pins(), now);
+        let table = store.table.next(task, led, mvcc.engine().pins(), now);
         backup.flushed.raise(&table);
         store.publish(table);
         store.timer = Some((task.created, Instant::now()));

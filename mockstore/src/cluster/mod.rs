@@ -22,7 +22,7 @@ pub(crate) use clock::Clock;
 use crate::backup::Backup;
 use crate::etcd::Etcd;
 use crate::faults::{Hook, RequestHook, Traffic};
-use crate::mvcc::Engine;
+use crate::mvcc::Collector;
 use crate::net::Network;
 use crate::pd::{PdState, SafePoints};
 use crate::tikv::{Latency, ScanHook, Timer, WaitGraph};
@@ -75,7 +75,7 @@ pub(crate) struct Shared {
 
 pub(crate) struct State {
     pub topology: Topology,
-    pub mvcc: Engine,
+    pub mvcc: Collector,
     pub backup: Backup,
     pub pd: PdState,
     pub safe_points: SafePoints,

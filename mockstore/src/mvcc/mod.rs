@@ -20,6 +20,7 @@
 mod batch;
 mod blob;
 mod bulk_commit;
+mod collector;
 mod finish;
 mod history;
 mod inspect;
@@ -36,6 +37,7 @@ mod tests;
 
 use std::collections::HashSet;
 
+pub(crate) use collector::Collector;
 use history::History;
 use key_map::KeyMap;
 use lock::Held;
@@ -77,7 +79,7 @@ pub(crate) struct Scope<'a> {
 
 impl Engine {
     /// Drops every record that no snapshot at or after `safe_point` can see.
-    pub fn gc(&mut self, safe_point: u64) {
+    fn gc(&mut self, safe_point: u64) {
         self.histories.retain(|history| {
             history.gc(safe_point);
             !history.is_empty()

@@ -111,11 +111,9 @@ impl Cluster {
 
 impl State {
     /// Raises the GC safe point and returns the one in force.
-    ///
-    /// Real stores collect some time later. These collect at once, which is the worst case.
     pub(super) fn collect_up_to(&mut self, target: u64) -> u64 {
         if target > self.safe_points.gc() {
-            self.mvcc.gc(target);
+            self.mvcc.collect_up_to(target);
         }
         self.safe_points.raise_gc(target)
     }

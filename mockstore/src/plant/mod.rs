@@ -57,7 +57,7 @@ impl Cluster {
 
     /// The value that was committed to `key` as of `ts`, unless GC has dropped it. Ignores locks.
     pub fn read(&self, key: impl AsRef<[u8]>, ts: Timestamp) -> Option<Bytes> {
-        self.state().mvcc.committed_value(key.as_ref(), ts.get())
+        self.state().mvcc.engine().committed_value(key.as_ref(), ts.get())
     }
 
     /// Every lock, in key order. Each holder of a shared one is listed.
@@ -66,16 +66,16 @@ impl Cluster {
             key: key.into(),
             start_ts: Timestamp::new(start_ts),
         };
-        self.state().mvcc.locks().map(held).collect()
+        self.state().mvcc.engine().locks().map(held).collect()
     }
 
     /// How many locks there are, counting each holder of a shared one.
     pub fn lock_count(&self) -> usize {
-        self.state().mvcc.locks().count()
+        self.state().mvcc.engine().locks().count()
     }
 
     /// How many commit and rollback records `key` has.
     pub fn version_count(&self, key: impl AsRef<[u8]>) -> usize {
-        self.state().mvcc.record_count(key.as_ref())
+        self.state().mvcc.engine().record_count(key.as_ref())
     }
 }

@@ -156,14 +156,15 @@ impl Txn {
     /// GC drops a commit record once a later write to the key is at or below the safe point, and
     /// such a key then counts as not committed.
     pub fn fate(&self) -> Fate {
-        let (state, start_ts) = (self.cluster.state(), self.start_ts.get());
+        let (mut state, start_ts) = (self.cluster.state(), self.start_ts.get());
+        let engine = state.mvcc.engine();
         let mut held = self.keys.iter().chain(self.claims.keys());
-        if held.any(|key| state.mvcc.is_locked_by(key.as_bytes(), start_ts)) {
+        if held.any(|key| engine.is_locked_by(key.as_bytes(), start_ts)) {
             return Fate::Locked;
         }
         let written =
             self.keys.iter().filter(|key| self.claim(key).is_none_or(|c| c == Claim::Write));
-        let mut commits = written.map(|key| state.mvcc.commit_ts(key.as_bytes(), start_ts));
+        let mut commits = written.map(|key| engine.commit_ts(key.as_bytes(), start_ts));
         match commits.next().flatten() {
             first if commits.any(|other| other != first) => Fate::Torn,
             Some(commit_ts) => Fate::Committed(Timestamp::new(commit_ts)),

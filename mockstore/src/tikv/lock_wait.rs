@@ -51,8 +51,9 @@ impl Store {
             // Only a forced request is handed the lock. Any other has to ask again, so the
             // request of a client that has died leaves nothing behind.
             let is_forced = request.wake_up_mode() == WakeUpModeForceLock;
-            let mvcc = &self.cluster.state().mvcc;
-            let remains = |holder: &LockInfo| mvcc.is_locked_by(&holder.key, holder.lock_version);
+            let mut state = self.cluster.state();
+            let engine = state.mvcc.engine();
+            let remains = |holder: &LockInfo| engine.is_locked_by(&holder.key, holder.lock_version);
             if !is_forced && !holders.iter().any(remains) {
                 applied.reply.errors = vec![ask_again(&request, holders[0].clone())];
                 return Ok(applied);

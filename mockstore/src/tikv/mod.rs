@@ -134,13 +134,14 @@ impl Store {
         let max_ts = &mut topology.store_mut(self.id).max_ts;
         let (start, end) = (start.as_bytes(), end.as_ref().map(|end| end.as_bytes()));
 
+        let engine = mvcc.engine();
         // Planted transactions reach the engine directly, and cost no time.
-        mvcc.take_writes();
-        let reply = command.execute(mvcc, Scope { store: self.id, start, end, max_ts });
-        if let Some(cause) = mvcc.take_crash() {
+        engine.take_writes();
+        let reply = command.execute(engine, Scope { store: self.id, start, end, max_ts });
+        if let Some(cause) = engine.take_crash() {
             return Err(self.crash::<C>(cause));
         }
-        let writes = mvcc.take_writes();
+        let writes = engine.take_writes();
         if writes.locks > 0 {
             self.cluster.shared.locks_changed.notify_waiters();
         }
