@@ -34,7 +34,7 @@ const MAX_REPLIES: usize = 128;
 /// The stores may share one thread. A batch of heavy commands gives it up this often, so that
 /// replies which are due can leave and other requests can arrive.
 const LONGEST_TURN: Duration = Duration::from_micros(500);
-/// How many commands start between two looks at the clock.
+/// The most commands that start between two looks at the replies that are due.
 const STARTED_TOGETHER: usize = 8;
 /// TiKV's score for a store that is not slow.
 const HEALTHY: i32 = 1;
@@ -97,8 +97,8 @@ impl Store {
                     let running = started.running.len();
                     for (id, request) in commands.by_ref().take(STARTED_TOGETHER) {
                         self.start_batched(id, request.cmd, *arrived, &mut started);
-                        // It must be polled first, or the next command would overtake it.
-                        if started.running.len() > running {
+                        // One that runs must be polled first, or the next would overtake it.
+                        if started.running.len() > running || turn_began.elapsed() > LONGEST_TURN {
                             break;
                         }
                     }
