@@ -125,6 +125,20 @@ async fn a_waiting_command_does_not_hold_up_the_one_that_releases_it() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_failure_ends_the_stream_and_loses_the_reply_to_a_write_in_progress() {
+    let cluster = slow_cluster();
+    let context = context(&cluster, "a").await;
+    cluster.inject(Fault::new(Effect::Fail).on(Rpc::ScanLock));
+    let write = Cmd::Prewrite(prewrite_request(&cluster, &context, ["a"]));
+
+    let mut replies = send(&cluster, [write, Cmd::ScanLock(scan_request(&context))]).await;
+
+    replies.message().await.unwrap_err();
+    assert_eq!(replies.message().await.unwrap(), None);
+    assert_eq!(cluster.lock_count(), 1);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_hung_command_ends_when_its_client_leaves() {
     let cluster = Cluster::builder().build();
     let context = context(&cluster, "a").await;
