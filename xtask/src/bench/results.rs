@@ -42,7 +42,7 @@ pub struct Backup {
 pub enum Client {
     Floor,
     /// The floor, on a mock whose latencies are `STRETCH` times as long. Its time over `STRETCH`
-    /// is what the floor would take if the mock did its own work that many times as fast.
+    /// is what the floor would take if it and the mock both ran that many times as fast.
     StretchedFloor,
     Locktide(u32),
     Go(u32),

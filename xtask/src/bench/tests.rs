@@ -220,7 +220,7 @@ fn each_target_of_a_clean_sweep_can_be_missed_alone() {
 }
 
 #[test]
-fn the_mock_is_the_bottleneck_if_a_faster_one_would_save_the_floor_much() {
+fn the_mock_is_the_bottleneck_if_a_faster_machine_would_save_the_floor_much() {
     let judged = |stretched: (Ending, f64)| {
         let results = played(Workload::Huge, |client| match client {
             Client::StretchedFloor => stretched.clone(),

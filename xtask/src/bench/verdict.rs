@@ -4,7 +4,8 @@ use super::results::{Client, Ending, GO_DEFAULT, Results, STRETCH, Series, Sweep
 use super::table::grouped;
 use super::workload::{Target, Workload};
 
-/// A mock that set the pace would save the floor 75% by being four times as fast.
+/// If the mock set the pace, a machine four times as fast would save the floor 75%. It also speeds
+/// up the floor itself, so the figure bounds the mock's share from above.
 const MOST_SAVED_PERCENT: f64 = 25.0;
 
 pub struct Verdict {
@@ -36,7 +37,7 @@ fn describe(target: Target) -> String {
         Target::OneCheckPerTransaction => "one status check per transaction".to_owned(),
         Target::PeakMib(mib) => format!("at most {mib} MiB"),
         Target::MockIsNoBottleneck => {
-            format!("a mock {STRETCH}× as fast saves the floor at most {MOST_SAVED_PERCENT}%")
+            format!("a machine {STRETCH}× as fast saves the floor at most {MOST_SAVED_PERCENT}%")
         }
     }
 }

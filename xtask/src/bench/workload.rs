@@ -41,7 +41,7 @@ pub enum Target {
     OneScanPerRegion,
     OneCheckPerTransaction,
     PeakMib(f64),
-    /// A faster mock would save the floor little, so the stores' latency sets the pace.
+    /// A faster machine would save the floor little, so the stores' latency sets the pace.
     MockIsNoBottleneck,
 }
 
