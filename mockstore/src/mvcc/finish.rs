@@ -132,8 +132,10 @@ impl Batch<'_, '_> {
         start: &[u8],
         verdicts: &BTreeMap<u64, u64>,
     ) -> Result<Option<Blob>, Refusal> {
+        let locks = self.engine.stored.range(start, self.scope.end);
+        locks.clone().take(LOCKS_PER_ROUND).for_each(|(_, held)| held.prefetch());
         let mut finished = 0;
-        for (key, held) in self.engine.stored.range(start, self.scope.end) {
+        for (key, held) in locks {
             for lock in held.holders() {
                 let Some(&commit_ts) = verdicts.get(&lock.start_ts) else { continue };
                 if finished == LOCKS_PER_ROUND {

@@ -9,11 +9,16 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
+use std::hint::black_box;
+use std::iter::StepBy;
+use std::ops::Range;
 
 use super::blob::Blob;
 
 /// Balances the shifting of entries within a run against the shifting of runs.
 const LONGEST_RUN: usize = 256;
+/// A search of a run takes two steps: to a block of this many entries, and within it.
+const BLOCK: usize = LONGEST_RUN.isqrt();
 
 pub(super) struct KeyMap<V> {
     /// In key order, and none is empty.
@@ -58,7 +63,7 @@ impl<V> KeyMap<V> {
         &'a self,
         start: &[u8],
         end: Option<&[u8]>,
-    ) -> impl DoubleEndedIterator<Item = (&'a [u8], &'a V)> + use<'a, V> {
+    ) -> impl DoubleEndedIterator<Item = (&'a [u8], &'a V)> + Clone + use<'a, V> {
         let at_or_after = |key| self.find(key).unwrap_or_else(|place| place);
         let to = end.map_or(self.end(), |end| at_or_after(end.max(start)));
         let from = at_or_after(start);
@@ -176,8 +181,17 @@ impl<V> KeyMap<V> {
     fn search(&self, key: &[u8]) -> Result<Place, Place> {
         let run = self.runs.partition_point(|run| *run.last_key < *key);
         let entries = &self.runs.get(run).ok_or(self.end())?.entries;
-        let found = entries.binary_search_by(|(there, _)| (**there).cmp(key));
-        found.map(|index| Place { run, index }).map_err(|index| Place { run, index })
+        // A binary search would wait for each cache miss in turn. Here a step first loads all its
+        // entries, so that their misses overlap.
+        let count_below = |indexes: StepBy<Range<usize>>| {
+            black_box(indexes.clone().map(|index| entries[index].0.len()).sum::<usize>());
+            indexes.take_while(|&index| *entries[index].0 < *key).count()
+        };
+        let block = BLOCK * count_below((BLOCK - 1..entries.len()).step_by(BLOCK));
+        let index = block + count_below((block..entries.len().min(block + BLOCK)).step_by(1));
+        // The run's last key is not below `key`, so there is an entry here.
+        let place = Place { run, index };
+        if *entries[index].0 == *key { Ok(place) } else { Err(place) }
     }
 
     /// The first real place at or after `place`.

@@ -1,6 +1,7 @@
 //! What can hold a key: one exclusive lock, or the shared locks of several transactions.
 
 use std::borrow::Cow;
+use std::hint::black_box;
 use std::slice;
 use std::sync::Arc;
 
@@ -61,9 +62,13 @@ impl Lock {
     }
 
     pub fn info(&self, key: &[u8]) -> LockInfo {
+        self.info_with(key, Bytes::copy_from_slice)
+    }
+
+    fn info_with(&self, key: &[u8], mut copy: impl FnMut(&[u8]) -> Bytes) -> LockInfo {
         LockInfo {
-            key: Bytes::copy_from_slice(key),
-            primary_lock: self.primary.to_bytes(),
+            key: copy(key),
+            primary_lock: copy(&self.primary),
             lock_version: self.start_ts,
             lock_ttl: self.ttl,
             txn_size: self.txn_size,
@@ -71,7 +76,7 @@ impl Lock {
             lock_for_update_ts: self.for_update_ts,
             use_async_commit: self.is_async,
             min_commit_ts: self.min_commit_ts,
-            secondaries: self.secondaries.iter().map(Blob::to_bytes).collect(),
+            secondaries: self.secondaries.iter().map(|secondary| copy(secondary)).collect(),
             ..LockInfo::default()
         }
     }
@@ -82,6 +87,15 @@ impl Held {
         match self {
             Self::Exclusive(lock) => slice::from_ref(lock),
             Self::Shared(shared) => &shared.holders,
+        }
+    }
+
+    /// Brings the lock into the CPU's cache. The locks of neighbouring keys lie far apart, and in a
+    /// loop that does only this their cache misses overlap.
+    pub fn prefetch(&self) {
+        if let Self::Exclusive(lock) = self {
+            let lengths = lock.value.len() ^ lock.primary.len() ^ lock.secondaries.len();
+            black_box((Arc::strong_count(lock), lengths, lock.start_ts, lock.is_async));
         }
     }
 
@@ -111,8 +125,13 @@ impl Held {
     }
 
     pub fn info(&self, key: &[u8]) -> LockInfo {
+        self.info_with(key, Bytes::copy_from_slice)
+    }
+
+    /// As [`info`](Self::info), with `copy` to make the keys of an exclusive lock.
+    pub fn info_with(&self, key: &[u8], copy: impl FnMut(&[u8]) -> Bytes) -> LockInfo {
         match self {
-            Self::Exclusive(lock) => lock.info(key),
+            Self::Exclusive(lock) => lock.info_with(key, copy),
             Self::Shared(shared) => LockInfo {
                 key: Bytes::copy_from_slice(key),
                 lock_type: Op::SharedLock.into(),

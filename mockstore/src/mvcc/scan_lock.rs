@@ -2,11 +2,17 @@
 
 use std::borrow::Cow;
 
+use bytes::{Bytes, BytesMut};
 use locktide_proto::kvrpcpb::{LockInfo, ScanLockRequest, ScanLockResponse};
 
 use super::lock::Held;
 use super::read::merge;
 use super::{Engine, Refusal, Scope};
+
+/// The keys of a reply share buffers of this size. An allocation for each is a cache miss.
+const BUFFER_BYTES: usize = 4096;
+/// A usual page of locks, which fits the CPU's cache.
+const MOST_PREFETCHED: usize = 1024;
 
 impl Engine {
     /// Lists what lies in both the request's range and the region.
@@ -29,6 +35,7 @@ impl Engine {
 
         let [stored, in_memory] = [&self.stored, &self.in_memory].map(|map| {
             let locks = map.range(start, end);
+            locks.clone().take(limit.min(MOST_PREFETCHED)).for_each(|(_, held)| held.prefetch());
             locks.filter_map(|(key, held)| Some((key, held.view(|l| l.start_ts <= max_version)?)))
         });
         let mut in_memory = in_memory.peekable();
@@ -48,7 +55,7 @@ fn first_holders<'a>(
     keys: impl Iterator<Item = (&'a [u8], Cow<'a, Held>)>,
     limit: usize,
 ) -> Vec<LockInfo> {
-    let (mut locks, mut room) = (Vec::new(), limit);
+    let (mut locks, mut room, mut buffer) = (Vec::new(), limit, BytesMut::new());
     for (key, held) in keys {
         if held.holders().len() > room {
             let mut starts: Vec<_> = held.holders().iter().map(|lock| lock.start_ts).collect();
@@ -57,10 +64,18 @@ fn first_holders<'a>(
             break;
         }
         room -= held.holders().len();
-        locks.push(held.info(key));
+        locks.push(held.info_with(key, |bytes| copy_into(&mut buffer, bytes)));
         if room == 0 {
             break;
         }
     }
     locks
+}
+
+fn copy_into(buffer: &mut BytesMut, bytes: &[u8]) -> Bytes {
+    if buffer.capacity() < bytes.len() {
+        *buffer = BytesMut::with_capacity(bytes.len().max(BUFFER_BYTES));
+    }
+    buffer.extend_from_slice(bytes);
+    buffer.split().freeze()
 }
