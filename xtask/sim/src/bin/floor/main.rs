@@ -20,6 +20,10 @@ use futures::future::try_join;
 use crate::script::Script;
 use crate::wire::Wire;
 
+/// locktide's, so that the floor is not slowed by a worse one.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[derive(Parser)]
 struct Args {
     pd: String,
@@ -35,12 +39,12 @@ async fn main() -> Result<()> {
     println!("ready");
     stdin().read_line(&mut String::new())?;
 
-    let mut verdicts = BTreeMap::new();
-    let questions = wire.send(std::mem::take(&mut script.questions), |start_ts, reply| {
-        script::note_answer(&mut verdicts, start_ts, reply);
-    });
-    try_join(wire.list_regions(drop), questions).await?;
-    wire.send(script.resolutions(&verdicts), |_, _| {}).await?;
+    let sweep = async {
+        let (questions, mut verdicts) = (std::mem::take(&mut script.questions), BTreeMap::new());
+        wire.send(questions, |txn, reply| script::note_answer(&mut verdicts, txn, reply)).await?;
+        wire.send(script.resolutions(&verdicts), |_, _| {}).await
+    };
+    try_join(wire.list_regions(drop), sweep).await?;
     wire.advance_gc_safe_point(safe_point).await?;
     println!("done");
     Ok(())

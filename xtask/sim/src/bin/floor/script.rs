@@ -9,8 +9,11 @@
 //! | `ResolveLock` | one for each region with a prewrite lock that `CheckTxnStatus` leaves |
 //!
 //! Only the last needs the answers to the others, so the rest go out with no wait between them.
+//! A question follows the scan that raises it. Resolving waits for the answers, and not for the
+//! scans that raise none.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use anyhow::Result;
 use bytes::Bytes;
@@ -26,9 +29,12 @@ const NO_LIMIT: u32 = 0;
 
 #[derive(Default)]
 pub struct Script {
-    /// Everything but `ResolveLock`. A question about a transaction has its start as the tag.
+    /// All that comes before resolving. A question about a transaction has its start as the tag.
     pub questions: Commands,
+    safe_point: u64,
     regions: Vec<Region>,
+    /// How many of the regions have their scan among the questions.
+    scanned: usize,
     /// For each region's index, the transactions that it must resolve.
     prewritten: BTreeMap<usize, BTreeSet<u64>>,
 }
@@ -49,17 +55,18 @@ pub struct Verdict {
 
 impl Script {
     pub async fn write(wire: &Wire, safe_point: u64) -> Result<Self> {
-        let mut script = Self::default();
+        let mut script = Self { safe_point, ..Self::default() };
         wire.list_regions(|listed| script.regions.push(Region::new(listed))).await?;
         let mut found = BTreeMap::new();
-        wire.send(script.scans(safe_point, NO_LIMIT), |region, reply| {
+        let mut study = Commands::new();
+        script.add_scans(&mut study, 0..script.regions.len(), NO_LIMIT);
+        wire.send(study, |region, reply| {
             if let Reply::ScanLock(reply) = reply {
                 found.insert(region as usize, reply.locks);
             }
         })
         .await?;
 
-        script.questions = script.scans(safe_point, PAGE);
         let mut asked = BTreeSet::new();
         for (region, locks) in found {
             let (pessimistic, prewritten): (Vec<_>, _) =
@@ -70,8 +77,9 @@ impl Script {
                 if lock.use_async_commit || lock.key != lock.primary_lock {
                     script.prewritten.entry(region).or_default().insert(lock.lock_version);
                 }
-                script.check_secondaries(&lock);
+                script.check_secondaries(region, &lock);
                 if asked.insert(lock.lock_version) {
+                    script.scan_through(region);
                     script.check_status(lock);
                 }
             }
@@ -79,6 +87,7 @@ impl Script {
         Ok(script)
     }
 
+    /// The remaining scans, then every `ResolveLock`.
     pub fn resolutions(&self, verdicts: &BTreeMap<u64, Verdict>) -> Commands {
         let info = |txn: &u64| {
             let Verdict { recorded, min_commit_ts } = verdicts[txn];
@@ -86,6 +95,7 @@ impl Script {
             kv::TxnInfo { txn: *txn, status, ..Default::default() }
         };
         let mut commands = Commands::new();
+        self.add_scans(&mut commands, self.scanned..self.regions.len(), PAGE);
         for (&region, txns) in &self.prewritten {
             self.regions[region].add(&mut commands, 0, |context| {
                 let txn_infos = txns.iter().map(info).collect();
@@ -100,20 +110,26 @@ impl Script {
     }
 
     /// Tags each scan with its region's index.
-    fn scans(&self, safe_point: u64, limit: u32) -> Commands {
-        let mut commands = Commands::new();
-        for (index, region) in (0..).zip(&self.regions) {
-            region.add(&mut commands, index, |context| {
+    fn add_scans(&self, to: &mut Commands, regions: Range<usize>, limit: u32) {
+        for index in regions {
+            let region = &self.regions[index];
+            region.add(to, index as u64, |context| {
                 Command::ScanLock(kv::ScanLockRequest {
                     context,
-                    max_version: safe_point.saturating_sub(1),
+                    max_version: self.safe_point.saturating_sub(1),
                     start_key: region.start.clone().into_bytes(),
                     limit,
                     ..Default::default()
                 })
             });
         }
-        commands
+    }
+
+    /// Puts the scans up to that of `region` before the next question.
+    fn scan_through(&mut self, region: usize) {
+        let mut questions = std::mem::take(&mut self.questions);
+        self.add_scans(&mut questions, self.scanned..region + 1, PAGE);
+        (self.questions, self.scanned) = (questions, region + 1);
     }
 
     fn check_status(&mut self, lock: LockInfo) {
@@ -131,10 +147,11 @@ impl Script {
     }
 
     /// Only the primary lock of an async commit lists any.
-    fn check_secondaries(&mut self, lock: &LockInfo) {
+    fn check_secondaries(&mut self, found_in: usize, lock: &LockInfo) {
         let start_version = lock.lock_version;
         let by_region = group(lock.secondaries.iter().map(|key| (self.locate(key), key.clone())));
         for (region, keys) in by_region {
+            self.scan_through(found_in);
             self.regions[region].add(&mut self.questions, start_version, |context| {
                 let request = kv::CheckSecondaryLocksRequest { context, keys, start_version };
                 Command::CheckSecondaryLocks(request)
@@ -145,6 +162,7 @@ impl Script {
     fn release(&mut self, region: usize, locks: Vec<LockInfo>) {
         let by_txn = group(locks.into_iter().map(|lock| (lock.lock_version, lock.key)));
         for (start_version, keys) in by_txn {
+            self.scan_through(region);
             self.regions[region].add(&mut self.questions, start_version, |context| {
                 Command::PessimisticRollback(kv::PessimisticRollbackRequest {
                     context,
@@ -224,5 +242,29 @@ mod tests {
             let outcome = (cluster.count(Rpc::ResolveLock), cluster.lock_count());
             assert_eq!(outcome, (resolutions, 0), "{debris:?}");
         }
+    }
+
+    #[tokio::test]
+    async fn each_region_is_scanned_once_and_before_the_questions_that_it_raises() {
+        let builder = Cluster::builder().stores(1).splits(["g", "m", "t"]);
+        let cluster = builder.serve("127.0.0.1:0".parse().unwrap()).await.unwrap();
+        cluster.plant(Debris::Prewritten, ["a", "x"]);
+        cluster.plant(Debris::Prewritten, ["h"]);
+        let wire = Wire::connect(&cluster.pd_addresses()[0], NonZeroUsize::MIN).await.unwrap();
+        let mut script = Script::write(&wire, cluster.now().next().get()).await.unwrap();
+        let steps = |commands: &Commands| {
+            let step = |(tag, command): &(u64, Command)| match command {
+                Command::ScanLock(_) => format!("scan {tag}"),
+                Command::CheckTxnStatus(_) => "ask".to_owned(),
+                Command::ResolveLock(_) => "resolve".to_owned(),
+                other => panic!("{other:?}"),
+            };
+            Vec::from_iter(commands.values().flatten().map(step))
+        };
+        assert_eq!(steps(&script.questions), ["scan 0", "ask", "scan 1", "ask"]);
+
+        let (questions, mut verdicts) = (std::mem::take(&mut script.questions), BTreeMap::new());
+        wire.send(questions, |txn, reply| note_answer(&mut verdicts, txn, reply)).await.unwrap();
+        assert_eq!(steps(&script.resolutions(&verdicts)), ["scan 2", "scan 3", "resolve"]);
     }
 }
