@@ -24,9 +24,10 @@ pub struct Mock {
 impl Mock {
     /// Starts `locktide mock` with `args` on a free port.
     pub fn start(program: &Path, args: &[&str]) -> Result<Self> {
-        let mut process = Background::spawn(
-            without_locktide_env(program).args(["mock", "--listen", "127.0.0.1:0"]).args(args),
-        )?;
+        let mut command = without_locktide_env(program);
+        command.args(["mock", "--listen", "127.0.0.1:0"]).args(args);
+        // Or the memory that loading has freed would go back to the system during a timed run.
+        let mut process = Background::spawn(command.env("MIMALLOC_PURGE_DELAY", "-1"))?;
         let greeting = process.line(PATIENCE)?;
         let mut words = greeting.split(|c: char| !(c.is_ascii_digit() || c == '.' || c == ':'));
         let pd = words.find(|word| word.starts_with("127.0.0.1:"));
