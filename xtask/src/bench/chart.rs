@@ -10,7 +10,7 @@ const WIDTH: f64 = 760.0;
 const ROW: f64 = 17.0;
 const AXIS_LEFT: f64 = 170.0;
 const AXIS_WIDTH: f64 = 500.0;
-const TICKS: [f64; 7] = [0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0];
+const TICKS: [f64; 8] = [0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0];
 const CAPTION: [&str; 2] = [
     "Median wall time of one GC round on the mock, on a log scale. Left is better.",
     "The floor replays the fewest requests that the work needs. “At N” is a client's concurrency.",
@@ -77,10 +77,11 @@ fn dot(series: &Series<'_>, y: f64) -> String {
     name + &circle + &label(x + 9.0, y, colour, &time)
 }
 
-/// Text with a white outline, so that no grid line runs through it.
+/// Text over a white outline, so that no grid line runs through it. The two are drawn apart, since
+/// a viewer that ignores `paint-order` would hide the text.
 fn label(x: f64, y: f64, colour: &str, content: &str) -> String {
-    let outline = r#"stroke="white" stroke-width="5" stroke-linejoin="round" paint-order="stroke""#;
-    text(x, y, &format!(r#"fill="{colour}" {outline}"#), content)
+    let outline = r#"stroke="white" stroke-width="5" stroke-linejoin="round" aria-hidden="true""#;
+    text(x, y, outline, content) + &text(x, y, &format!(r#"fill="{colour}""#), content)
 }
 
 fn x(seconds: f64) -> f64 {

@@ -7,7 +7,7 @@ use clap::{Parser, ValueEnum};
 use super::results::{Client, Ending, GO_DEFAULT, Results, Run, Sweep};
 use super::schedule::{Schedule, Step};
 use super::workload::Workload;
-use super::{Args, page, table, verdict};
+use super::{Args, chart, page, table, verdict};
 use crate::Task;
 
 const GO: Client = Client::Go(GO_DEFAULT);
@@ -308,4 +308,18 @@ fn the_page_takes_only_a_whole_sweep() {
         assert!(may_start(&format!("--docs {options}"), without_peers), "{options}");
     }
     assert!(may_start("--docs --workload clean --resume", FULL));
+}
+
+#[test]
+fn the_chart_keeps_short_times_apart_and_gives_a_wrong_run_no_dot() {
+    let results = played(Workload::Huge, |client| match client {
+        Client::Floor => (Ending::Right, 0.2),
+        Client::Locktide(_) => (Ending::Right, 0.3),
+        _ => (Ending::Wrong("locks left".to_owned()), 0.1),
+    });
+    let svg = chart::draw(&results);
+    let places = svg.split("<circle cx=\"").skip(1).map(|dot| dot.split('"').next().unwrap());
+    let places: Vec<u32> = places.map(|x| x.parse().unwrap()).collect();
+    assert!(matches!(places[..], [floor, tuned, _] if floor < tuned), "{places:?}");
+    assert!(svg.contains("wrong result"));
 }
