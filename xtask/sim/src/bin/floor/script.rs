@@ -13,7 +13,6 @@
 //! scans that raise none.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 
 use anyhow::Result;
 use bytes::Bytes;
@@ -31,10 +30,9 @@ const NO_LIMIT: u32 = 0;
 pub struct Script {
     /// All that comes before resolving. A question about a transaction has its start as the tag.
     pub questions: Commands,
-    safe_point: u64,
+    /// The scans that no question follows.
+    last_scans: Commands,
     regions: Vec<Region>,
-    /// How many of the regions have their scan among the questions.
-    scanned: usize,
     /// For each region's index, the transactions that it must resolve.
     prewritten: BTreeMap<usize, BTreeSet<u64>>,
 }
@@ -55,11 +53,13 @@ pub struct Verdict {
 
 impl Script {
     pub async fn write(wire: &Wire, safe_point: u64) -> Result<Self> {
-        let mut script = Self { safe_point, ..Self::default() };
+        let mut script = Self::default();
         wire.list_regions(|listed| script.regions.push(Region::new(listed))).await?;
         let mut found = BTreeMap::new();
         let mut study = Commands::new();
-        script.add_scans(&mut study, 0..script.regions.len(), NO_LIMIT);
+        for (index, region) in script.regions.iter().enumerate() {
+            region.add_scan(&mut study, index, safe_point, NO_LIMIT);
+        }
         wire.send(study, |region, reply| {
             if let Reply::ScanLock(reply) = reply {
                 found.insert(region as usize, reply.locks);
@@ -69,6 +69,7 @@ impl Script {
 
         let mut asked = BTreeSet::new();
         for (region, locks) in found {
+            script.regions[region].add_scan(&mut script.last_scans, region, safe_point, PAGE);
             let (pessimistic, prewritten): (Vec<_>, _) =
                 locks.into_iter().partition(|lock| lock.lock_type() == Op::PessimisticLock);
             script.release(region, pessimistic);
@@ -77,9 +78,8 @@ impl Script {
                 if lock.use_async_commit || lock.key != lock.primary_lock {
                     script.prewritten.entry(region).or_default().insert(lock.lock_version);
                 }
-                script.check_secondaries(region, &lock);
+                script.check_secondaries(&lock);
                 if asked.insert(lock.lock_version) {
-                    script.scan_through(region);
                     script.check_status(lock);
                 }
             }
@@ -88,14 +88,13 @@ impl Script {
     }
 
     /// The remaining scans, then every `ResolveLock`.
-    pub fn resolutions(&self, verdicts: &BTreeMap<u64, Verdict>) -> Commands {
+    pub fn resolutions(&mut self, verdicts: &BTreeMap<u64, Verdict>) -> Commands {
         let info = |txn: &u64| {
             let Verdict { recorded, min_commit_ts } = verdicts[txn];
             let status = recorded.unwrap_or(min_commit_ts);
             kv::TxnInfo { txn: *txn, status, ..Default::default() }
         };
-        let mut commands = Commands::new();
-        self.add_scans(&mut commands, self.scanned..self.regions.len(), PAGE);
+        let mut commands = std::mem::take(&mut self.last_scans);
         for (&region, txns) in &self.prewritten {
             self.regions[region].add(&mut commands, 0, |context| {
                 let txn_infos = txns.iter().map(info).collect();
@@ -109,32 +108,16 @@ impl Script {
         commands
     }
 
-    /// Tags each scan with its region's index.
-    fn add_scans(&self, to: &mut Commands, regions: Range<usize>, limit: u32) {
-        for index in regions {
-            let region = &self.regions[index];
-            region.add(to, index as u64, |context| {
-                Command::ScanLock(kv::ScanLockRequest {
-                    context,
-                    max_version: self.safe_point.saturating_sub(1),
-                    start_key: region.start.clone().into_bytes(),
-                    limit,
-                    ..Default::default()
-                })
-            });
+    /// Adds a question for `region`, behind every scan so far.
+    fn ask(&mut self, region: usize, txn: u64, build: impl FnOnce(Option<Context>) -> Command) {
+        for (store, scans) in std::mem::take(&mut self.last_scans) {
+            self.questions.entry(store).or_default().extend(scans);
         }
-    }
-
-    /// Puts the scans up to that of `region` before the next question.
-    fn scan_through(&mut self, region: usize) {
-        let mut questions = std::mem::take(&mut self.questions);
-        self.add_scans(&mut questions, self.scanned..region + 1, PAGE);
-        (self.questions, self.scanned) = (questions, region + 1);
+        self.regions[region].add(&mut self.questions, txn, build);
     }
 
     fn check_status(&mut self, lock: LockInfo) {
-        let region = &self.regions[self.locate(&lock.primary_lock)];
-        region.add(&mut self.questions, lock.lock_version, |context| {
+        self.ask(self.locate(&lock.primary_lock), lock.lock_version, |context| {
             Command::CheckTxnStatus(kv::CheckTxnStatusRequest {
                 context,
                 primary_key: lock.primary_lock,
@@ -147,12 +130,11 @@ impl Script {
     }
 
     /// Only the primary lock of an async commit lists any.
-    fn check_secondaries(&mut self, found_in: usize, lock: &LockInfo) {
+    fn check_secondaries(&mut self, lock: &LockInfo) {
         let start_version = lock.lock_version;
         let by_region = group(lock.secondaries.iter().map(|key| (self.locate(key), key.clone())));
         for (region, keys) in by_region {
-            self.scan_through(found_in);
-            self.regions[region].add(&mut self.questions, start_version, |context| {
+            self.ask(region, start_version, |context| {
                 let request = kv::CheckSecondaryLocksRequest { context, keys, start_version };
                 Command::CheckSecondaryLocks(request)
             });
@@ -162,8 +144,7 @@ impl Script {
     fn release(&mut self, region: usize, locks: Vec<LockInfo>) {
         let by_txn = group(locks.into_iter().map(|lock| (lock.lock_version, lock.key)));
         for (start_version, keys) in by_txn {
-            self.scan_through(region);
-            self.regions[region].add(&mut self.questions, start_version, |context| {
+            self.ask(region, start_version, |context| {
                 Command::PessimisticRollback(kv::PessimisticRollbackRequest {
                     context,
                     start_version,
@@ -202,6 +183,19 @@ impl Region {
             store: leader.unwrap_or_default().store_id,
             context: Context { region_id, region_epoch, peer: leader, ..Default::default() },
         }
+    }
+
+    /// Tags the scan with the region's `index`.
+    fn add_scan(&self, to: &mut Commands, index: usize, safe_point: u64, limit: u32) {
+        self.add(to, index as u64, |context| {
+            Command::ScanLock(kv::ScanLockRequest {
+                context,
+                max_version: safe_point.saturating_sub(1),
+                start_key: self.start.clone().into_bytes(),
+                limit,
+                ..Default::default()
+            })
+        });
     }
 
     fn add(&self, to: &mut Commands, tag: u64, build: impl FnOnce(Option<Context>) -> Command) {
