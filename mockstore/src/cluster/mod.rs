@@ -171,9 +171,8 @@ impl WeakCluster {
 
 impl Drop for Witness {
     fn drop(&mut self) {
-        let Shared { network, tasks, request_hook, scan_hook, real_timer, crashes, .. } = &*self.0;
+        let Shared { network, tasks, request_hook, scan_hook, crashes, .. } = &*self.0;
         network.close();
-        real_timer.iter().for_each(Timer::stop);
         let running = tasks.lock().take();
         drop(running);
         request_hook.close();

@@ -35,7 +35,8 @@ impl Latency {
     /// A request that changes nothing costs `read`. Any other costs `write` for each 256 locks
     /// that it changes, and at least once. A store serves 64 requests at once, and queues the rest.
     ///
-    /// The time counts from the request's arrival, so an injected delay overlaps it.
+    /// The time counts from the request's arrival, so an injected delay overlaps it. Over TCP it
+    /// is exact on Linux, and rounded up to a whole millisecond elsewhere.
     pub fn new(read: Duration, write: Duration) -> Self {
         Self { read, write }
     }

@@ -15,6 +15,7 @@ mod outbox;
 mod routing;
 mod service;
 mod split;
+#[cfg_attr(not(target_os = "linux"), path = "coarse_timer.rs")]
 mod timer;
 
 use futures::FutureExt;

@@ -1,106 +1,106 @@
 //! Waiting out a latency in real time.
 //!
 //! tokio's timer counts whole milliseconds and rounds up, which turns a read of 1 ms into one of
-//! 2 ms. A thread of its own can sleep for the exact time.
+//! 2 ms. A Linux timerfd is exact, and unlike a sleeping thread it costs no thread switch.
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
+use std::io;
+use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
-use std::{io, thread};
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
+use parking_lot::Mutex;
+use tokio::net::unix::pipe::Receiver;
+use tokio::task::JoinSet;
 
-/// Under load, sleepers are woken together this often. Waking each alone costs the mock a thread
-/// switch and a socket write per reply.
+/// Under load, sleepers are woken together this often. Waking each alone costs the mock a socket
+/// write per reply.
 const SHORTEST_GAP: Duration = Duration::from_micros(100);
+/// A longer wait is made in several, since a timerfd's seconds may have only 32 bits.
+const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
 
-/// Its thread ends when this is stopped or dropped.
-pub(crate) struct Timer(Arc<Shared>);
-
-#[derive(Default)]
-struct Shared {
-    state: Mutex<State>,
-    /// The earliest deadline has changed, or the timer has stopped.
-    changed: Condvar,
+pub(crate) struct Timer {
+    alarm: Arc<Mutex<Alarm>>,
+    /// Ends with the timer.
+    _waking: JoinSet<io::Result<()>>,
 }
 
-#[derive(Default)]
-struct State {
+struct Alarm {
+    bell: TimerFd,
+    set_for: Option<Instant>,
+    not_before: Instant,
     /// By deadline. Most sleeps are equally long, so most are appended.
     sleepers: VecDeque<(Instant, Waker)>,
-    is_stopped: bool,
 }
 
 impl Timer {
     pub fn start() -> io::Result<Self> {
-        let shared = Arc::<Shared>::default();
-        let timer = Self(Arc::clone(&shared));
-        thread::Builder::new().name("mock-latency".into()).spawn(move || shared.wake_sleepers())?;
-        Ok(timer)
+        let flags = TimerFlags::TFD_NONBLOCK | TimerFlags::TFD_CLOEXEC;
+        let bell = TimerFd::new(ClockId::CLOCK_MONOTONIC, flags)?;
+        // `AsyncFd` needs unsafe code. This type waits on any descriptor, and is never read.
+        let rings = Receiver::from_owned_fd_unchecked(bell.as_fd().try_clone_to_owned()?)?;
+        let (sleepers, not_before) = (VecDeque::new(), Instant::now());
+        let alarm = Arc::new(Mutex::new(Alarm { bell, set_for: None, not_before, sleepers }));
+        let mut waking = JoinSet::new();
+        waking.spawn(wake_sleepers(Arc::clone(&alarm), rings));
+        Ok(Self { alarm, _waking: waking })
     }
 
     pub async fn sleep_until(&self, deadline: Instant) {
         let mut told = None::<Waker>;
         poll_fn(|cx| {
-            if Instant::now() >= deadline {
+            let now = Instant::now();
+            if now >= deadline {
                 return Poll::Ready(());
             }
-            if told.as_ref().is_some_and(|told| told.will_wake(cx.waker())) {
-                return Poll::Pending;
-            }
-            told = Some(cx.waker().clone());
-            let sleepers = &mut self.0.state.lock().sleepers;
-            let place = sleepers.partition_point(|(other, _)| *other <= deadline);
-            sleepers.insert(place, (deadline, cx.waker().clone()));
-            if place == 0 {
-                self.0.changed.notify_one();
+            if !told.as_ref().is_some_and(|told| told.will_wake(cx.waker())) {
+                told = Some(cx.waker().clone());
+                let mut alarm = self.alarm.lock();
+                let place = alarm.sleepers.partition_point(|(other, _)| *other <= deadline);
+                alarm.sleepers.insert(place, (deadline, cx.waker().clone()));
+                alarm.set(now);
             }
             Poll::Pending
         })
         .await;
     }
+}
 
-    /// No sleeper is woken after this.
-    pub fn stop(&self) {
-        self.0.state.lock().is_stopped = true;
-        self.0.changed.notify_one();
+/// Returns when the runtime shuts down.
+async fn wake_sleepers(alarm: Arc<Mutex<Alarm>>, rings: Receiver) -> io::Result<()> {
+    loop {
+        rings.readable().await?;
+        // Forgets this ring. Each is reported anew, so none needs to be read.
+        let _ = rings.try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
+        let due = alarm.lock().take_due();
+        due.into_iter().for_each(Waker::wake);
     }
 }
 
-impl Drop for Timer {
-    fn drop(&mut self) {
-        self.stop();
+impl Alarm {
+    fn take_due(&mut self) -> Vec<Waker> {
+        let now = Instant::now();
+        (self.set_for, self.not_before) = (None, now + SHORTEST_GAP);
+        let count = self.sleepers.partition_point(|(deadline, _)| *deadline <= now);
+        let due = self.sleepers.drain(..count).map(|(_, sleeper)| sleeper).collect();
+        self.set(now);
+        due
     }
-}
 
-impl Shared {
-    fn wake_sleepers(&self) {
-        let (mut state, mut not_before) = (self.state.lock(), Instant::now());
-        while !state.is_stopped {
-            let now = Instant::now();
-            match state.earliest().map(|deadline| deadline.max(not_before)) {
-                None => self.changed.wait(&mut state),
-                Some(deadline) if deadline > now => {
-                    self.changed.wait_until(&mut state, deadline);
-                }
-                Some(_) => {
-                    not_before = now + SHORTEST_GAP;
-                    let count = state.sleepers.partition_point(|(deadline, _)| *deadline <= now);
-                    let due: Vec<_> = state.sleepers.drain(..count).collect();
-                    MutexGuard::unlocked(&mut state, || {
-                        due.into_iter().for_each(|(_, sleeper)| sleeper.wake())
-                    });
-                }
-            }
+    /// Has the bell ring in time for the first sleeper.
+    fn set(&mut self, now: Instant) {
+        let Some((first, _)) = self.sleepers.front() else { return };
+        let time = self.not_before.max(*first);
+        if self.set_for.is_none_or(|set_for| time < set_for) {
+            // A wait of zero would switch the bell off.
+            let wait = (time - now).clamp(Duration::from_nanos(1), LONGEST_WAIT);
+            (self.bell.set(Expiration::OneShot(wait.into()), TimerSetTimeFlags::empty()))
+                .expect("an open timerfd takes any wait in that range");
+            self.set_for = Some(time);
         }
-    }
-}
-
-impl State {
-    fn earliest(&self) -> Option<Instant> {
-        self.sleepers.front().map(|(deadline, _)| *deadline)
     }
 }
 

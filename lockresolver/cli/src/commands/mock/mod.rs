@@ -103,9 +103,6 @@ async fn serve(args: &Args) -> anyhow::Result<Cluster> {
         Generation::Legacy => PdApi::Legacy,
         Generation::New => PdApi::New,
     };
-    // Linux ends a sleep up to 50 µs late, a twentieth of a read of 1 ms. Threads inherit this.
-    #[cfg(target_os = "linux")]
-    let _ = nix::sys::prctl::set_timerslack(1);
     let builder = Cluster::builder()
         .stores(args.stores as usize)
         .regions(args.regions as usize)

@@ -1,0 +1,18 @@
+//! Waiting out a latency where there is no timerfd. Each wait is rounded up to a whole millisecond.
+
+use std::io;
+use std::time::Instant;
+
+pub(crate) struct Timer;
+
+impl Timer {
+    pub fn start() -> io::Result<Self> {
+        Ok(Self)
+    }
+
+    pub async fn sleep_until(&self, deadline: Instant) {
+        if deadline > Instant::now() {
+            tokio::time::sleep_until(deadline.into()).await;
+        }
+    }
+}
