@@ -6,6 +6,7 @@
 
 mod control;
 mod host;
+mod receipt;
 mod router;
 mod switch;
 mod tcp;
@@ -22,6 +23,7 @@ use tonic::Status;
 use tonic::transport::Server;
 
 pub use host::Host;
+pub(crate) use receipt::Receipt;
 use switch::{Line, Switch, refused};
 pub use tcp::Tls;
 

@@ -15,6 +15,7 @@ use tonic::Status;
 use tonic::transport::server::Connected;
 use tonic::transport::{Certificate, Identity, Server, ServerTlsConfig};
 
+use super::receipt::{Reader, Receipt};
 use super::router::{deliver, fail};
 use super::switch::refused;
 use crate::cluster::WeakCluster;
@@ -98,7 +99,11 @@ impl Acceptor {
             let dialled = self.cluster.upgrade()?.shared.network.dial(&self.address);
             if let (Ok((_, line)), Ok(())) = (dialled, stream.set_nodelay(true)) {
                 let broken = async move { line.broken().await }.boxed();
-                return Some(Connection { stream, broken: Some(broken) });
+                return Some(Connection {
+                    reader: Reader::new(&stream),
+                    stream,
+                    broken: Some(broken),
+                });
             }
         }
     }
@@ -107,6 +112,7 @@ impl Acceptor {
 /// A socket that fails when its node's switch breaks the line.
 struct Connection {
     stream: TcpStream,
+    reader: Reader,
     broken: Option<BoxFuture<'static, ()>>,
 }
 
@@ -121,9 +127,11 @@ impl Connection {
 }
 
 impl Connected for Connection {
-    type ConnectInfo = ();
+    type ConnectInfo = Receipt;
 
-    fn connect_info(&self) {}
+    fn connect_info(&self) -> Receipt {
+        self.reader.receipt()
+    }
 }
 
 impl AsyncRead for Connection {
@@ -132,7 +140,9 @@ impl AsyncRead for Connection {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        self.stream(cx)?.poll_read(cx, buffer)
+        self.stream(cx)?;
+        let Self { stream, reader, .. } = &mut *self;
+        reader.poll_read(stream, cx, buffer)
     }
 }
 

@@ -6,11 +6,12 @@
 
 use std::collections::VecDeque;
 use std::future::ready;
+use std::mem::take;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use futures::stream::{self, FuturesUnordered};
-use futures::{FutureExt, Stream, StreamExt, TryFutureExt};
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt, TryFutureExt};
 use locktide_proto::kvrpcpb::{GetHealthFeedbackResponse, HealthFeedback};
 use locktide_proto::tikvpb::batch_commands_request::request::Cmd as Request;
 use locktide_proto::tikvpb::batch_commands_response::Response;
@@ -28,6 +29,7 @@ use tonic::{Status, Streaming};
 use super::outbox::Outbox;
 use super::{Call, Store};
 use crate::faults::Arrival;
+use crate::net::Receipt;
 
 /// As many replies as client-go puts requests in one batch.
 const MAX_REPLIES: usize = 128;
@@ -51,20 +53,23 @@ impl Store {
     pub(super) fn serve_batches(
         &self,
         requests: Streaming<BatchCommandsRequest>,
+        receipt: Receipt,
     ) -> BoxStream<BatchCommandsResponse> {
         let (sender, replies) = unbounded_channel();
-        self.cluster.spawn(self.clone().answer_batches(requests, sender));
+        self.cluster.spawn(self.clone().answer_batches(requests, receipt, sender));
         Box::pin(UnboundedReceiverStream::new(replies))
     }
 
     async fn answer_batches(
         self,
         requests: Streaming<BatchCommandsRequest>,
+        receipt: Receipt,
         replies: UnboundedSender<Result<BatchCommandsResponse, Status>>,
     ) {
-        let mut requests = with_arrival(requests).fuse();
+        let mut requests = requests.take_while(|batch| ready(batch.is_ok())).fuse();
         let mut waiting = VecDeque::new();
         let mut started = Started { running: FuturesUnordered::new(), served: Outbox::new(&self) };
+        let mut must_yield = false;
         let mut turn_began = Instant::now();
         while !(requests.is_done() && waiting.is_empty() && started.is_empty()) {
             let mut finished = started.running.by_ref().ready_chunks(MAX_REPLIES);
@@ -83,13 +88,14 @@ impl Store {
                     drop(replies.send(answers.map(|answers| gather(answers.into_iter()))));
                 }
                 batch = requests.next(), if !requests.is_done() => {
-                    let Some((arrived, batch)) = batch else { continue };
-                    turn_began = arrived;
+                    let Some(Ok(batch)) = batch else { continue };
+                    // Replies that wait for a socket should not also wait for this batch's work.
+                    (must_yield, turn_began) = (receipt.has_socket(), Instant::now());
                     let commands = batch.request_ids.into_iter().zip(batch.requests);
-                    waiting.extend((commands.len() > 0).then_some((arrived, commands)));
+                    waiting.extend((commands.len() > 0).then(|| (receipt.time(), commands)));
                 }
                 () = ready(()), if !waiting.is_empty() => {
-                    if turn_began.elapsed() > LONGEST_TURN {
+                    if take(&mut must_yield) || turn_began.elapsed() > LONGEST_TURN {
                         yield_now().await;
                         turn_began = Instant::now();
                     }
@@ -159,16 +165,6 @@ impl Started<'_> {
     fn is_empty(&self) -> bool {
         self.running.is_empty() && self.served.is_empty()
     }
-}
-
-/// The batches up to the first error. Each is timed before it is decoded, which is the store's work.
-fn with_arrival(
-    mut requests: Streaming<BatchCommandsRequest>,
-) -> impl Stream<Item = (Instant, BatchCommandsRequest)> {
-    stream::poll_fn(move |cx| {
-        let arrived = Instant::now();
-        requests.poll_next_unpin(cx).map(|batch| Some((arrived, batch?.ok()?)))
-    })
 }
 
 fn gather(answers: impl Iterator<Item = Answer>) -> BatchCommandsResponse {

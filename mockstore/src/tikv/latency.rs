@@ -3,7 +3,7 @@
 //! A store has a fixed number of workers. A request takes the one that is free first, keeps it
 //! for its cost, and is answered when that time is up. The schedule is computed, not waited for,
 //! so a late timer delays one reply and takes no capacity from the store. It starts when the
-//! request arrives, so the engine's work is part of the cost. Transport comes on top.
+//! request arrives, so decoding and the engine's work are part of the cost. Transport comes on top.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

@@ -63,8 +63,8 @@ impl Store {
         Self { cluster, id }
     }
 
-    async fn call<C: Command>(&self, command: C) -> Result<C::Reply, Status> {
-        match self.start(command, Instant::now()) {
+    async fn call<C: Command>(&self, command: C, arrived: Instant) -> Result<C::Reply, Status> {
+        match self.start(command, arrived) {
             Call::Served { reply, due, arrival: _in_flight } => {
                 self.wait_until(due).await;
                 Ok(reply)

@@ -7,6 +7,7 @@ use tonic::codegen::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::Store;
+use crate::net::Receipt;
 
 macro_rules! service {
     ($($method:ident($request:ident) -> $reply:ident;)*) => {
@@ -16,7 +17,8 @@ macro_rules! service {
                 &self,
                 request: Request<$request>,
             ) -> Result<Response<$reply>, Status> {
-                self.call(request.into_inner()).await.map(Response::new)
+                let arrived = Receipt::of(&request).time();
+                self.call(request.into_inner(), arrived).await.map(Response::new)
             })*
 
             /// Stale reads are not modelled, and zero says that none is safe.
@@ -31,7 +33,8 @@ macro_rules! service {
                 &self,
                 request: Request<Streaming<BatchCommandsRequest>>,
             ) -> Result<Response<BoxStream<BatchCommandsResponse>>, Status> {
-                Ok(self.serve_batches(request.into_inner()).into())
+                let receipt = Receipt::of(&request);
+                Ok(self.serve_batches(request.into_inner(), receipt).into())
             }
         }
     };

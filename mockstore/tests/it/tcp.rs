@@ -2,13 +2,17 @@
 
 use std::io::ErrorKind;
 use std::net::TcpListener;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use locktide_proto::pdpb::{self, pd_client::PdClient};
+use locktide_proto::tikvpb::BatchCommandsRequest;
+use locktide_proto::tikvpb::batch_commands_request::{Request, request::Cmd};
 use locktide_proto::tikvpb::tikv_client::TikvClient;
-use mockstore::{Cluster, Node, Tls};
+use mockstore::{Cluster, Latency, Node, Tls};
+use tokio::sync::mpsc::unbounded_channel;
 use tokio::time::{sleep, timeout};
 use tokio_stream::StreamExt;
+use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::transport::{Channel, Endpoint};
 
 use crate::wire::*;
@@ -44,6 +48,30 @@ async fn pd_leads_a_client_to_a_store_that_can_stop_and_move() {
     cluster.readdress_store(1);
     assert!(!answers(client).await);
     assert!(answers(find_store().await).await);
+}
+
+#[tokio::test]
+async fn no_reply_is_early_on_a_connection_that_has_been_used() {
+    let read = Duration::from_millis(30);
+    let cluster = Cluster::builder().latency(Latency::new(read, read));
+    let cluster = cluster.serve("127.0.0.1:0".parse().unwrap()).await.unwrap();
+    let scan = scan_request(&context(&cluster, "a").await);
+    let mut client = TikvClient::new(dial(&cluster.address(Node::Store(1))));
+    let (batches, stream) = unbounded_channel();
+    let replies = client.batch_commands(UnboundedReceiverStream::new(stream)).await;
+    let mut replies = replies.unwrap().into_inner();
+
+    for id in 0..2 {
+        let sent = Instant::now();
+        timeout(PATIENCE, client.kv_scan_lock(scan.clone())).await.unwrap().unwrap();
+        assert!(sent.elapsed() >= read, "alone");
+
+        let sent = Instant::now();
+        let requests = vec![Request { cmd: Some(Cmd::ScanLock(scan.clone())) }];
+        batches.send(BatchCommandsRequest { requests, request_ids: vec![id] }).unwrap();
+        timeout(PATIENCE, replies.message()).await.unwrap().unwrap().unwrap();
+        assert!(sent.elapsed() >= read, "in a batch");
+    }
 }
 
 #[tokio::test]
