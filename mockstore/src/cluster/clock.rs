@@ -44,7 +44,8 @@ impl Clock {
 
     /// Whether PD has reached the millisecond of `ts`.
     pub fn has_reached(&self, ts: u64) -> bool {
-        ts >> Self::LOGICAL_BITS <= self.unix_ms()
+        let state = self.state.lock();
+        ts <= state.last || ts >> Self::LOGICAL_BITS <= self.physical(&state)
     }
 
     pub fn unix_ms(&self) -> u64 {
