@@ -116,9 +116,9 @@ impl Engine {
     ) -> Result<(), Refusal> {
         let mut cursor = Some(Blob::new(scope.start));
         while let Some(start) = cursor {
-            cursor = match self.commit_round_in_bulk(scope, &start, verdicts) {
+            cursor = match self.plain_round(scope, &start, verdicts) {
+                Some(round) => self.finish_plain_round(scope.store, round),
                 None => self.write(scope, |batch| batch.finish_round(&start, verdicts))?,
-                next => next,
             };
         }
         Ok(())
@@ -127,15 +127,13 @@ impl Engine {
 
 impl Batch<'_, '_> {
     /// Returns the key at which the next round starts, if one is needed.
-    fn finish_round(
+    pub(super) fn finish_round(
         &mut self,
         start: &[u8],
         verdicts: &BTreeMap<u64, u64>,
     ) -> Result<Option<Blob>, Refusal> {
-        let locks = self.engine.stored.range(start, self.scope.end);
-        locks.clone().take(LOCKS_PER_ROUND).for_each(|(_, held)| held.prefetch());
         let mut finished = 0;
-        for (key, held) in locks {
+        for (key, held) in self.engine.stored.range(start, self.scope.end) {
             for lock in held.holders() {
                 let Some(&commit_ts) = verdicts.get(&lock.start_ts) else { continue };
                 if finished == LOCKS_PER_ROUND {
@@ -256,10 +254,7 @@ impl Batch<'_, '_> {
         let record = match self.history(key).at(start_ts) {
             Some(commit) if is_protected => Record { hides_rollback: true, ..commit.clone() },
             Some(_) => return,
-            None => {
-                let (op, commit_ts) = (Op::Rollback, start_ts);
-                Record { op, start_ts, commit_ts, is_protected, ..Record::default() }
-            }
+            None => Record::rollback(start_ts, is_protected),
         };
         self.record(key, record);
     }

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::blob::Blob;
 use super::lock::Lock;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(super) struct Record {
     /// `Put`, `Del`, `Lock` or `Rollback`.
     pub op: Op,
@@ -30,7 +30,7 @@ pub(super) enum Outcome {
 }
 
 /// Records in ascending order of `commit_ts`. Most keys only ever get one.
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub(super) struct History(SmallVec<[Record; 1]>);
 
 impl Record {
@@ -43,6 +43,10 @@ impl Record {
             is_protected: false,
             hides_rollback: lock.rollbacks.contains(&commit_ts),
         }
+    }
+
+    pub fn rollback(start_ts: u64, is_protected: bool) -> Self {
+        Self { op: Op::Rollback, start_ts, commit_ts: start_ts, is_protected, ..Self::default() }
     }
 
     pub fn rolls_back(&self, start_ts: u64) -> bool {

@@ -100,17 +100,21 @@ impl<V> KeyMap<V> {
 
     pub fn remove(&mut self, key: &[u8]) {
         if let Ok(place) = self.find(key) {
-            self.remove_at(place);
+            self.runs[place.run].entries.remove(place.index);
+            self.mend_after_removal(place);
         }
     }
 
-    /// Takes out the entries from `start` on, for as long as the iterator is advanced.
-    pub fn drain_from(&mut self, start: &[u8]) -> impl Iterator<Item = (Blob, V)> + use<'_, V> {
+    /// Hands `count` entries from `start` on to `take`, or as many as there are.
+    pub fn drain_from(&mut self, start: &[u8], mut count: usize, mut take: impl FnMut(Blob, V)) {
         let mut place = self.find(start).unwrap_or_else(|place| place);
-        std::iter::from_fn(move || {
+        while count > 0 && place != self.end() {
+            let taken = place.index..self.length(place.run).min(place.index + count);
+            count -= taken.len();
+            self.runs[place.run].entries.drain(taken).for_each(|(key, value)| take(key, value));
+            self.mend_after_removal(place);
             place = self.settle(place);
-            self.remove_at(place)
-        })
+        }
     }
 
     pub fn retain(&mut self, mut keep: impl FnMut(&mut V) -> bool) {
@@ -121,14 +125,12 @@ impl<V> KeyMap<V> {
         });
     }
 
-    fn remove_at(&mut self, Place { run, index }: Place) -> Option<(Blob, V)> {
-        let entry = self.runs.get_mut(run)?.entries.remove(index);
+    fn mend_after_removal(&mut self, Place { run, index }: Place) {
         match self.length(run) {
             0 => drop(self.runs.remove(run)),
             length if length == index => self.runs[run].note_last_key(),
             _ => {}
         }
-        entry
     }
 
     fn insert_before(&mut self, place: Place, entry: (Blob, V)) {
@@ -280,10 +282,11 @@ mod tests {
                     map.retain(|step| *step % 2 == 0);
                     model.retain(|_, step| *step % 2 == 0);
                 } else if action == 6 {
-                    for drained in map.drain_from(&key(first)).take(length.into()) {
-                        let next = model.range(key(first)..).next().unwrap().0.clone();
-                        prop_assert_eq!(Some(drained), model.remove_entry(&next));
-                    }
+                    let mut drained = Vec::new();
+                    map.drain_from(&key(first), length.into(), |key, step| drained.push((key, step)));
+                    let keys = model.range(key(first)..).take(length.into()).map(|(key, _)| key.clone());
+                    let removed = Vec::from_iter(keys).into_iter().filter_map(|key| model.remove_entry(&key));
+                    prop_assert_eq!(drained, Vec::from_iter(removed));
                 }
                 let (start, end) = (key(first / 2), key(first / 2 + length));
                 let modelled = |range| model.range(range).map(|(key, step)| (&key[..], step));

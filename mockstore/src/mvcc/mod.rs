@@ -19,7 +19,6 @@
 
 mod batch;
 mod blob;
-mod bulk_commit;
 mod collector;
 mod finish;
 mod history;
@@ -27,6 +26,7 @@ mod inspect;
 mod key_map;
 mod lock;
 mod pessimistic;
+mod plain_round;
 mod prewrite;
 mod read;
 mod refusal;

@@ -156,7 +156,7 @@ fn a_refused_request_writes_nothing_but_a_region_keeps_its_finished_rounds() {
     assert_eq!(store.engine.locks().count(), 301 - 256);
 }
 
-/// Whole rounds of one transaction take a short cut, which must leave each odd lock to the rules.
+/// Plain rounds take a short cut, which must leave each odd lock to the rules.
 #[test]
 fn a_large_commit_ends_only_the_locks_that_it_may() {
     let keys: Vec<_> = (0..600).map(|index| format!("b{index:03}")).collect();
