@@ -80,6 +80,11 @@ impl<V> KeyMap<V> {
         self.range(&[], None)
     }
 
+    /// In key order.
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut V> {
+        self.runs.iter_mut().flat_map(|run| &mut run.entries).map(|(_, value)| value)
+    }
+
     pub fn insert(&mut self, key: Blob, value: V) {
         match self.find(&key) {
             Ok(Place { run, index }) => self.runs[run].entries[index].1 = value,

@@ -1,7 +1,6 @@
 //! What can hold a key: one exclusive lock, or the shared locks of several transactions.
 
 use std::borrow::Cow;
-use std::hint::black_box;
 use std::slice;
 use std::sync::Arc;
 
@@ -90,12 +89,11 @@ impl Held {
         }
     }
 
-    /// Brings the lock into the CPU's cache. The locks of neighbouring keys lie far apart, and in a
-    /// loop that does only this their cache misses overlap.
-    pub fn prefetch(&self) {
-        if let Self::Exclusive(lock) = self {
-            let lengths = lock.value.len() ^ lock.primary.len() ^ lock.secondaries.len();
-            black_box((Arc::strong_count(lock), lengths, lock.start_ts, lock.is_async));
+    /// The same lock in new memory, unless other keys use its memory too.
+    pub fn copy_if_unshared(&self) -> Option<Self> {
+        match self {
+            Self::Exclusive(lock) if Arc::strong_count(lock) == 1 => Some(Lock::clone(lock).into()),
+            _ => None,
         }
     }
 

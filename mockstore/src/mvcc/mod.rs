@@ -95,6 +95,17 @@ impl Engine {
         }
     }
 
+    /// Moves the locks of neighbouring keys next to each other in memory.
+    pub fn compact(&mut self) {
+        // Freed at once, the old ones would lend their scattered places to the new.
+        let mut old = Vec::new();
+        for held in self.stored.values_mut().chain(self.in_memory.values_mut()) {
+            if let Some(copy) = held.copy_if_unshared() {
+                old.push(std::mem::replace(held, copy));
+            }
+        }
+    }
+
     /// What has been written since the last call.
     pub fn take_writes(&mut self) -> Writes {
         std::mem::take(&mut self.writes)

@@ -11,8 +11,6 @@ use super::{Engine, Refusal, Scope};
 
 /// The keys of a reply share buffers of this size. An allocation for each is a cache miss.
 const BUFFER_BYTES: usize = 4096;
-/// A usual page of locks, which fits the CPU's cache.
-const MOST_PREFETCHED: usize = 1024;
 
 impl Engine {
     /// Lists what lies in both the request's range and the region.
@@ -34,9 +32,8 @@ impl Engine {
         let limit = if limit == 0 { usize::MAX } else { limit as usize };
 
         let [stored, in_memory] = [&self.stored, &self.in_memory].map(|map| {
-            let locks = map.range(start, end);
-            locks.clone().take(limit.min(MOST_PREFETCHED)).for_each(|(_, held)| held.prefetch());
-            locks.filter_map(|(key, held)| Some((key, held.view(|l| l.start_ts <= max_version)?)))
+            map.range(start, end)
+                .filter_map(|(key, held)| Some((key, held.view(|l| l.start_ts <= max_version)?)))
         });
         let mut in_memory = in_memory.peekable();
         let locks = if in_memory.peek().is_none() {

@@ -27,6 +27,12 @@ pub struct HeldLock {
 }
 
 impl Cluster {
+    /// Lays the locks out in key order, as a store's files are. No answer changes, but after many
+    /// transactions have been planted, scans and resolutions cost the mock less CPU time.
+    pub fn compact(&self) {
+        self.state().mvcc.engine().compact();
+    }
+
     /// Starts a transaction that will write `keys`, the first as its primary. Nothing is locked yet.
     ///
     /// # Panics

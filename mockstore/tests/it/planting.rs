@@ -5,7 +5,7 @@ use std::time::Duration;
 use locktide_proto::kvrpcpb::CheckTxnStatusRequest;
 use mockstore::{Cluster, Debris, Fate, Refused, Txn};
 
-use crate::wire::{context, leader};
+use crate::wire::{context, leader, scan};
 
 const KEYS: [&str; 3] = ["a", "m", "x"];
 
@@ -44,6 +44,27 @@ async fn each_kind_of_debris_leaves_its_own_locks_and_commits() {
         assert_eq!(KEYS.into_iter().filter(has_value).collect::<String>(), written, "{debris:?}");
         assert_eq!(txn.fate(), Fate::Locked, "{debris:?}");
         assert!(txn.commit_ts().is_some() || !debris.must_commit(), "{debris:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn compacting_changes_no_lock() {
+    for &debris in Debris::ALL {
+        let cluster = cluster();
+        cluster.plant(debris, KEYS);
+        let scan_all = async || {
+            let mut locks = Vec::new();
+            for key in KEYS {
+                locks.extend(scan(&cluster, &context(&cluster, key).await).await.unwrap().locks);
+            }
+            locks
+        };
+        let before = scan_all().await;
+
+        cluster.compact();
+
+        assert_eq!(before.len(), cluster.locks().len(), "{debris:?}");
+        assert_eq!(scan_all().await, before, "{debris:?}");
     }
 }
 
