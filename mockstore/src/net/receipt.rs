@@ -23,7 +23,8 @@ pub(crate) struct Receipt(Option<Arc<Mutex<Instant>>>);
 /// Reads a socket, and keeps its [`Receipt`].
 pub(super) struct Reader {
     arrived: Arc<Mutex<Instant>>,
-    last_read: Instant,
+    /// When a read last left the socket empty.
+    drained: Instant,
 }
 
 impl Receipt {
@@ -48,7 +49,7 @@ impl Reader {
     pub fn new(stream: &TcpStream) -> Self {
         socket::ask_for_ages(stream);
         let now = Instant::now();
-        Self { arrived: Arc::new(Mutex::new(now)), last_read: now }
+        Self { arrived: Arc::new(Mutex::new(now)), drained: now }
     }
 
     pub fn receipt(&self) -> Receipt {
@@ -62,14 +63,17 @@ impl Reader {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let age = ready!(socket::poll_read(stream, cx, buffer))?;
-        self.note_read(Instant::now(), age);
+        self.note_read(Instant::now(), age, buffer.remaining() > 0);
         Poll::Ready(Ok(()))
     }
 
-    /// An age comes from the wall clock, which can be set. The read before bounds the harm.
-    fn note_read(&mut self, now: Instant, age: Duration) {
-        *self.arrived.lock() = now - age.min(now - self.last_read);
-        self.last_read = now;
+    /// An age comes from the wall clock, which can be set. To bound the harm, nothing counts as
+    /// older than the last time that the socket was empty.
+    fn note_read(&mut self, now: Instant, age: Duration, has_drained: bool) {
+        *self.arrived.lock() = now - age.min(now - self.drained);
+        if has_drained {
+            self.drained = now;
+        }
     }
 }
 
@@ -187,13 +191,14 @@ mod tests {
     #[tokio::test]
     async fn full_and_short_reads_lose_neither_bytes_nor_the_end() {
         let (mut client, mut stream, mut reader) = connection().await;
-        client.write_all(b"abcdef").unwrap();
+        client.write_all(b"abcdefghij").unwrap();
         assert_eq!(read(&mut reader, &mut stream).await, b"abcd");
-        assert_eq!(read(&mut reader, &mut stream).await, b"ef");
+        assert_eq!(read(&mut reader, &mut stream).await, b"efgh");
+        assert_eq!(read(&mut reader, &mut stream).await, b"ij");
 
-        client.write_all(b"g").unwrap();
+        client.write_all(b"k").unwrap();
         drop(client);
-        assert_eq!(read(&mut reader, &mut stream).await, b"g");
+        assert_eq!(read(&mut reader, &mut stream).await, b"k");
         assert_eq!(read(&mut reader, &mut stream).await, b"");
     }
 
@@ -205,10 +210,11 @@ mod tests {
         for _ in 0..100 {
             tokio::time::sleep(Duration::from_millis(10)).await;
             let sent = Instant::now();
-            client.write_all(b"a").unwrap();
+            client.write_all(b"abcdef").unwrap();
             tokio::time::sleep(Duration::from_millis(10)).await;
             let taken = Instant::now();
-            read(&mut reader, &mut stream).await;
+            assert_eq!(read(&mut reader, &mut stream).await, b"abcd");
+            assert_eq!(read(&mut reader, &mut stream).await, b"ef");
 
             assert!(reader.receipt().time() >= sent);
             if reader.receipt().time() < taken {
@@ -219,11 +225,11 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_jump_of_the_wall_clock_dates_nothing_before_the_last_read() {
+    async fn a_jump_of_the_wall_clock_dates_nothing_before_the_socket_was_empty() {
         let (_client, _stream, mut reader) = connection().await;
         let first = Instant::now() + Duration::from_secs(1);
-        reader.note_read(first, Duration::ZERO);
-        reader.note_read(first + Duration::from_secs(1), Duration::MAX);
+        reader.note_read(first, Duration::ZERO, true);
+        reader.note_read(first + Duration::from_secs(1), Duration::MAX, true);
 
         assert_eq!(reader.receipt().time(), first);
     }
