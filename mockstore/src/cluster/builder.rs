@@ -123,9 +123,12 @@ impl Builder {
     /// Sockets do not mix with paused time.
     pub async fn serve(mut self, address: SocketAddr) -> io::Result<Cluster> {
         self.start_time.get_or_insert_with(SystemTime::now);
-        let real_timer = (self.latency != Latency::default()).then(Timer::start).transpose()?;
+        let has_latency = self.latency != Latency::default();
+        let (real_timer, waking) = has_latency.then(Timer::with_task).transpose()?.unzip();
         let tls = self.tls.take();
-        self.start(Network::tcp(address, tls)?, real_timer)
+        let cluster = self.start(Network::tcp(address, tls)?, real_timer)?;
+        waking.into_iter().for_each(|waking| cluster.spawn(waking));
+        Ok(cluster)
     }
 
     fn start(self, network: Network, real_timer: Option<Timer>) -> io::Result<Cluster> {

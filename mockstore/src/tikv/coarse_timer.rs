@@ -6,8 +6,8 @@ use std::time::Instant;
 pub(crate) struct Timer;
 
 impl Timer {
-    pub fn start() -> io::Result<Self> {
-        Ok(Self)
+    pub fn with_task() -> io::Result<(Self, impl Future<Output = ()>)> {
+        Ok((Self, async {}))
     }
 
     pub async fn sleep_until(&self, deadline: Instant) {

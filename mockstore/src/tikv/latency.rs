@@ -3,7 +3,7 @@
 //! A store has a fixed number of workers. A request takes the one that is free first, keeps it
 //! for its cost, and is answered when that time is up. The schedule is computed, not waited for,
 //! so a late timer delays one reply and takes no capacity from the store. It starts when the
-//! request arrives, so decoding and the engine's work are part of the cost. Transport comes on top.
+//! request arrives, so decoding and the engine's work are part of the cost. Sending comes on top.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -35,8 +35,8 @@ impl Latency {
     /// A request that changes nothing costs `read`. Any other costs `write` for each 256 locks
     /// that it changes, and at least once. A store serves 64 requests at once, and queues the rest.
     ///
-    /// The time counts from the request's arrival, so an injected delay overlaps it. Over TCP it
-    /// is exact on Linux, and rounded up to a whole millisecond elsewhere.
+    /// The time counts from the request's arrival, so an injected delay overlaps it. No reply is
+    /// early. Except over TCP on Linux, its wait is rounded up to a whole millisecond.
     pub fn new(read: Duration, write: Duration) -> Self {
         Self { read, write }
     }

@@ -14,7 +14,6 @@ use std::time::{Duration, Instant};
 use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
 use parking_lot::Mutex;
 use tokio::net::unix::pipe::Receiver;
-use tokio::task::JoinSet;
 
 /// Under load, sleepers are woken together this often. Waking each alone costs the mock a socket
 /// write per reply.
@@ -24,8 +23,6 @@ const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
 
 pub(crate) struct Timer {
     alarm: Arc<Mutex<Alarm>>,
-    /// Ends with the timer.
-    _waking: JoinSet<io::Result<()>>,
 }
 
 struct Alarm {
@@ -37,16 +34,15 @@ struct Alarm {
 }
 
 impl Timer {
-    pub fn start() -> io::Result<Self> {
+    /// Sleepers are woken for as long as the task runs.
+    pub fn with_task() -> io::Result<(Self, impl Future<Output = ()>)> {
         let flags = TimerFlags::TFD_NONBLOCK | TimerFlags::TFD_CLOEXEC;
         let bell = TimerFd::new(ClockId::CLOCK_MONOTONIC, flags)?;
         // `AsyncFd` needs unsafe code. This type waits on any descriptor, and is never read.
         let rings = Receiver::from_owned_fd_unchecked(bell.as_fd().try_clone_to_owned()?)?;
         let (sleepers, not_before) = (VecDeque::new(), Instant::now());
         let alarm = Arc::new(Mutex::new(Alarm { bell, set_for: None, not_before, sleepers }));
-        let mut waking = JoinSet::new();
-        waking.spawn(wake_sleepers(Arc::clone(&alarm), rings));
-        Ok(Self { alarm, _waking: waking })
+        Ok((Self { alarm: Arc::clone(&alarm) }, wake_sleepers(alarm, rings)))
     }
 
     pub async fn sleep_until(&self, deadline: Instant) {
@@ -70,9 +66,8 @@ impl Timer {
 }
 
 /// Returns when the runtime shuts down.
-async fn wake_sleepers(alarm: Arc<Mutex<Alarm>>, rings: Receiver) -> io::Result<()> {
-    loop {
-        rings.readable().await?;
+async fn wake_sleepers(alarm: Arc<Mutex<Alarm>>, rings: Receiver) {
+    while rings.readable().await.is_ok() {
         // Forgets this ring. Each is reported anew, so none needs to be read.
         let _ = rings.try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
         let due = alarm.lock().take_due();
@@ -112,7 +107,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_short_sleep_overtakes_a_long_one_and_is_never_early() {
-        let timer = Timer::start().unwrap();
+        let (timer, waking) = Timer::with_task().unwrap();
+        tokio::spawn(waking);
         let mut long = Box::pin(timer.sleep_until(Instant::now() + Duration::from_secs(3600)));
         assert!((&mut long).now_or_never().is_none());
 
