@@ -56,7 +56,7 @@ impl Cluster {
     }
 
     fn hold_checkpoint(&self, name: &str, ttl: Duration) {
-        let task = self.etcd().backup_tasks().into_iter().find(|task| task.name == name);
+        let task = self.etcd().backup_task(name);
         let task = task.unwrap_or_else(|| panic!("there is no backup task {name:?}"));
         self.set_hold(&pause_hold(name), task.checkpoint.unwrap_or(task.start_ts).prev(), ttl);
     }

@@ -1,6 +1,8 @@
 //! What a test does to the stores' log backup, and what it can learn about it.
 
-use gcutil::{KeyRange, Timestamp};
+use std::time::Duration;
+
+use gcutil::{Key, KeyRange, Timestamp};
 
 use crate::Cluster;
 use crate::net::Node;
@@ -14,7 +16,8 @@ pub enum BackupFault {
     NoSubscriptions,
     /// `FlushNow` is unimplemented, as before TiKV 8.5.6.
     NoFlushNow,
-    /// Flushes fail, so the store keeps reporting what it flushed last.
+    /// Flushes fail, so the store keeps reporting what it flushed last. It never gives up, as when
+    /// each upload hangs for long. Otherwise this is like [`UploadsFail`](Self::UploadsFail).
     FlushesFail,
     /// Polls find no region.
     ForgetsRegions,
@@ -22,6 +25,17 @@ pub enum BackupFault {
     DropsEvents,
     /// From the next flush on, every region is reported at this checkpoint, true or not.
     Reports(Timestamp),
+    /// External storage refuses writes, so a flush fails if it has a commit to upload.
+    ///
+    /// One that was due is tried again every 5 s, and the 31st failure in a row pauses the task.
+    /// The first to succeed uploads only the files of the first that failed, and yet publishes
+    /// current checkpoints.
+    UploadsFail,
+    /// No initial scan ends. A region that is newly observed uploads nothing, and is reported at
+    /// the global checkpoint.
+    InitialScansStall,
+    /// `log-backup.enable` is false: nothing is backed up, and every call is unimplemented.
+    SwitchedOff,
 }
 
 impl Cluster {
@@ -30,7 +44,7 @@ impl Cluster {
     /// Returns false if no task is running, the store is not up, or its flushes fail.
     pub fn flush(&self, store: u64) -> bool {
         self.assert_has(Node::Store(store));
-        self.running_task().is_some_and(|task| self.flush_task(&mut self.state(), store, &task))
+        self.force_flush(store).is_some_and(|(_, is_done)| is_done)
     }
 
     /// Flushes every store that can.
@@ -40,12 +54,56 @@ impl Cluster {
         }
     }
 
-    /// The time up to which the last task to flush has flushed all of `range`, or zero.
+    /// Gives `store` a `log-backup.max-flush-interval` of its own.
+    pub fn set_flush_interval(&self, store: u64, interval: Duration) {
+        self.assert_has(Node::Store(store));
+        self.state().backup.store(store).interval = Some(interval);
+    }
+
+    /// Sets `log-backup.min-ts-interval`, how often regions are resolved between flushes: 10 s by
+    /// default. A wait that is under way still takes its old time.
+    pub fn set_min_ts_interval(&self, interval: Duration) {
+        self.state().backup.min_ts_interval = Some(interval.max(Duration::from_millis(1)));
+    }
+
+    /// Makes log backup take the transaction that started at `start_ts` for a pipelined one whose
+    /// status no store has heard of. Its locks then pin their regions just below its start.
+    pub fn mark_pipelined(&self, start_ts: Timestamp) {
+        self.state().backup.pipelined.insert(start_ts.get().max(1));
+    }
+
+    /// The key and commit timestamp of each put and delete that is really in the storage of `task`.
     ///
-    /// No global checkpoint may pass this. Faults in what the stores report do not affect it.
+    /// It is empty if there is no such task.
+    pub fn backed_up(&self, task: &str) -> Vec<(Key, Timestamp)> {
+        let storage = &self.state().backup.storage;
+        let is_its = self.etcd().backup_task(task).is_some_and(|it| it.created == storage.task);
+        storage.commits.iter().filter(|_| is_its).cloned().collect()
+    }
+
+    /// The commits that the checkpoint of `task` has passed although its storage lacks them.
+    ///
+    /// Any at all is data loss. Versions that GC has dropped are not seen.
+    pub fn missing_from_backup(&self, task: &str) -> Vec<(Key, Timestamp)> {
+        let Some(task) = self.etcd().backup_task(task) else { return Vec::new() };
+        let state = &mut *self.state();
+        let storage = Some(&state.backup.storage).filter(|it| it.task == task.created);
+        let mut missing = Vec::new();
+        for (start, end) in &task.ranges {
+            let commits = state.mvcc.engine().changes(start, Some(end), task.start_ts.get());
+            let commits = commits.map(|(key, ts)| (Key::from(key), Timestamp::new(ts)));
+            let passed = commits.filter(|&(_, ts)| Some(ts) <= task.checkpoint);
+            missing.extend(passed.filter(|it| storage.is_none_or(|s| !s.commits.contains(it))));
+        }
+        missing
+    }
+
+    /// The time up to which the last task to flush has really uploaded all of `range`, or zero.
+    ///
+    /// What the stores report does not affect it.
     pub fn flushed_ts(&self, range: &KeyRange) -> Timestamp {
         let end = range.end().map(encode).unwrap_or_default();
-        Timestamp::new(self.state().backup.flushed.lowest(&encode(range.start()), &end))
+        Timestamp::new(self.state().backup.storage.complete_up_to(&encode(range.start()), &end))
     }
 
     /// How many flush subscriptions to `store` are open.

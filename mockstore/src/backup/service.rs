@@ -33,6 +33,14 @@ impl Service {
         Self { cluster, store }
     }
 
+    /// A store with log backup switched off does not register the service.
+    fn check_served(&self) -> Result<(), Status> {
+        match self.has(BackupFault::SwitchedOff) {
+            true => Err(Status::unimplemented("")),
+            false => Ok(()),
+        }
+    }
+
     fn has(&self, fault: BackupFault) -> bool {
         self.cluster.state().backup.store(self.store).has(fault)
     }
@@ -44,6 +52,7 @@ impl LogBackup for Service {
         &self,
         request: Request<GetLastFlushTsOfRegionRequest>,
     ) -> Result<Response<GetLastFlushTsOfRegionResponse>, Status> {
+        self.check_served()?;
         let table = match self.has(BackupFault::ForgetsRegions) {
             true => Arc::default(),
             false => Arc::clone(&self.cluster.state().backup.store(self.store).table),
@@ -58,6 +67,7 @@ impl LogBackup for Service {
         &self,
         _: Request<SubscribeFlushEventRequest>,
     ) -> Result<Response<BoxStream<SubscribeFlushEventResponse>>, Status> {
+        self.check_served()?;
         let mut state = self.cluster.state();
         let store = state.backup.store(self.store);
         if store.has(BackupFault::NoSubscriptions) {
@@ -75,13 +85,15 @@ impl LogBackup for Service {
         &self,
         _: Request<FlushNowRequest>,
     ) -> Result<Response<FlushNowResponse>, Status> {
+        self.check_served()?;
         if self.has(BackupFault::NoFlushNow) {
             return Err(Status::unimplemented("this store has no FlushNow"));
         }
-        let result = self.cluster.running_task().map(|task| {
-            let success = self.cluster.flush_task(&mut self.cluster.state(), self.store, &task);
-            let error_message = if success { "" } else { "cannot write to external storage" };
-            FlushResult { task_name: task.name, success, error_message: error_message.into() }
+        // TiKV logs a failed upload, and answers as if all had gone well.
+        let result = self.cluster.force_flush(self.store).map(|(task_name, _)| FlushResult {
+            task_name,
+            success: true,
+            error_message: String::new(),
         });
         Ok(FlushNowResponse { results: result.into_iter().collect() }.into())
     }
@@ -89,8 +101,8 @@ impl LogBackup for Service {
 
 fn look_up(table: &Table, asked: RegionIdentity) -> RegionCheckpoint {
     let mut answer = RegionCheckpoint { region: Some(asked), ..Default::default() };
-    match table.find(asked.id).or_else(|| table.find_departed(asked.id)) {
-        Some(row) if row.version == asked.epoch_version => answer.checkpoint = table.reported(row),
+    match table.find(asked.id) {
+        Some(row) if row.version == asked.epoch_version => answer.checkpoint = row.checkpoint,
         Some(row) => {
             answer.region = Some(RegionIdentity { epoch_version: row.version, ..asked });
             let epoch_not_match = Some(errorpb::EpochNotMatch::default());
@@ -106,14 +118,13 @@ fn look_up(table: &Table, asked: RegionIdentity) -> RegionCheckpoint {
 
 /// Builds each message only when the subscriber reads it.
 fn messages(table: Arc<Table>) -> impl Iterator<Item = SubscribeFlushEventResponse> {
-    (0..table.rows.len() + table.departed.len()).step_by(EVENTS_PER_MESSAGE).map(move |first| {
+    (0..table.0.len()).step_by(EVENTS_PER_MESSAGE).map(move |first| {
         let event = |row: &Row| FlushEvent {
             start_key: row.start.clone(),
             end_key: row.end.clone(),
-            checkpoint: table.reported(row),
+            checkpoint: row.checkpoint,
         };
-        let rows = table.rows.iter().chain(&table.departed);
-        let events = rows.skip(first).take(EVENTS_PER_MESSAGE).map(event).collect();
+        let events = table.0[first..].iter().take(EVENTS_PER_MESSAGE).map(event).collect();
         SubscribeFlushEventResponse { events }
     })
 }

@@ -1,24 +1,11 @@
-//! The checkpoints that one flush of one store published.
+//! Regions' checkpoints, before and after a flush publishes them.
+
+use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use gcutil::{EncodedKey, Key};
 
-use crate::etcd::BackupTask;
-use crate::topology::{RegionInfo, encode};
-
-#[derive(Default)]
-pub(super) struct Table {
-    /// The revision that created the task.
-    pub task: i64,
-    /// In key order.
-    pub rows: Vec<Row>,
-    /// The last table's rows of regions that have since moved away or merged, in order of region
-    /// id. TiKV reports such a region once more, at the value that it had reached.
-    pub departed: Vec<Row>,
-    /// Positions in `rows`, in order of region id.
-    by_id: Vec<u32>,
-    /// What a faulty store reports in place of every checkpoint.
-    lie: Option<u64>,
-}
+use crate::topology::RegionInfo;
 
 #[derive(Clone)]
 pub(super) struct Row {
@@ -30,67 +17,48 @@ pub(super) struct Row {
     pub checkpoint: u64,
 }
 
-impl Table {
-    /// The table that a flush at `now` puts in this one's place. `regions` and the raw keys of
-    /// `pins` both come in key order, so one pass pairs them.
-    pub fn next<'a>(
-        &self,
-        task: &BackupTask,
-        regions: impl Iterator<Item = &'a RegionInfo>,
-        pins: impl Iterator<Item = (&'a [u8], u64)>,
-        now: u64,
-    ) -> Self {
-        // An empty end is encoded like any key, so to a store it is the smallest bound there is.
-        let ranges: Vec<_> = task.ranges.iter().map(|(a, b)| (encode(a), encode(b))).collect();
-        let in_task = |region: &&RegionInfo| {
-            let mut ranges = ranges.iter();
-            ranges.any(|(start, end)| region.start < end && ends_after(&region.end, start))
-        };
-        let mut pins = pins.map(|(key, start_ts)| (encode(key), start_ts)).peekable();
-        let row = |region: &RegionInfo| {
-            let mut checkpoint = now;
-            while let Some((key, ts)) = pins.next_if(|(key, _)| ends_after(&region.end, key)) {
-                if key >= region.start {
-                    checkpoint = checkpoint.min(ts);
-                }
-            }
-            // A region that is still observed never goes back, even for a late lock's old start.
-            let previous = self.find(region.id).filter(|row| row.version == region.version);
-            if let Some(previous) = previous.filter(|_| self.task == task.created) {
-                checkpoint = checkpoint.max(previous.checkpoint);
-            }
-            let (start, end) = (region.start.clone(), region.end.clone());
-            Row { region: region.id, version: region.version, start, end, checkpoint }
-        };
-        let rows: Vec<_> = regions.filter(in_task).map(row).collect();
-        let mut by_id: Vec<_> = (0..rows.len() as u32).collect();
-        by_id.sort_unstable_by_key(|&position| rows[position as usize].region);
-        let mut next = Self { task: task.created, rows, departed: Vec::new(), by_id, lie: None };
-        if self.task == next.task {
-            let by_id = self.by_id.iter().map(|&position| &self.rows[position as usize]);
-            next.departed = by_id.filter(|row| next.find(row.region).is_none()).cloned().collect();
+/// The highest value of each region since the last flush. One that has moved away or merged stays
+/// here, and so is reported once more.
+#[derive(Default)]
+pub(super) struct Rows(BTreeMap<u64, Row>);
+
+/// What one flush of one store published, in order of region id.
+#[derive(Default)]
+pub(super) struct Table(pub Vec<Row>);
+
+impl Row {
+    pub fn of(region: &RegionInfo) -> Self {
+        let (start, end) = (region.start.clone(), region.end.clone());
+        Self { region: region.id, version: region.version, start, end, checkpoint: 0 }
+    }
+
+    pub fn raw_bounds(&self) -> (Key, Option<Key>) {
+        let raw = |bound: &Bytes| EncodedKey::from(bound.clone()).ceiling();
+        (raw(&self.start), (!self.end.is_empty()).then(|| raw(&self.end)))
+    }
+}
+
+impl Rows {
+    /// New bounds replace the old even with a lower value.
+    pub fn raise(&mut self, row: &Row) {
+        let known = self.0.entry(row.region).or_insert_with(|| row.clone());
+        if known.version == row.version {
+            known.checkpoint = known.checkpoint.max(row.checkpoint);
+        } else {
+            *known = row.clone();
         }
-        next
+    }
+}
+
+impl Table {
+    /// A faulty store reports `lie` in place of every checkpoint.
+    pub fn new(rows: Rows, lie: Option<u64>) -> Self {
+        let report = |row: Row| Row { checkpoint: lie.unwrap_or(row.checkpoint), ..row };
+        Self(rows.0.into_values().map(report).collect())
     }
 
     pub fn find(&self, region: u64) -> Option<&Row> {
-        let row = |&position: &u32| &self.rows[position as usize];
-        let found = self.by_id.binary_search_by_key(&region, |position| row(position).region);
-        found.ok().map(|index| row(&self.by_id[index]))
-    }
-
-    pub fn find_departed(&self, region: u64) -> Option<&Row> {
-        let found = self.departed.binary_search_by_key(&region, |row| row.region);
-        found.ok().map(|index| &self.departed[index])
-    }
-
-    pub fn reporting(self, lie: Option<u64>) -> Self {
-        Self { lie, ..self }
-    }
-
-    /// What the store says that `row`'s checkpoint is.
-    pub fn reported(&self, row: &Row) -> u64 {
-        self.lie.unwrap_or(row.checkpoint)
+        self.0.binary_search_by_key(&region, |row| row.region).ok().map(|index| &self.0[index])
     }
 }
 

@@ -36,6 +36,10 @@ pub struct BackupTask {
 impl BackupTask {
     /// The storage credential in every task started here. No log or output may ever show it.
     pub const SECRET: &str = "mockstore-secret-access-key";
+
+    pub(crate) fn covers(&self, key: &[u8]) -> bool {
+        self.ranges.iter().any(|(start, end)| (&start[..]..&end[..]).contains(&key))
+    }
 }
 
 impl Etcd {
@@ -46,6 +50,10 @@ impl Etcd {
             let names = names.iter().filter_map(|(name, _)| str::from_utf8(name).ok());
             names.filter_map(|name| read_task(&state.store, name)).collect()
         })
+    }
+
+    pub(crate) fn backup_task(&self, name: &str) -> Option<BackupTask> {
+        self.access(|state| read_task(&state.store, name))
     }
 
     /// Writes a task and its raw `ranges` in one revision.

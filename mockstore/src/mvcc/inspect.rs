@@ -1,6 +1,7 @@
 //! Looking at the data from outside the protocol, which raises no max ts and waits for no lock.
 
 use bytes::Bytes;
+use locktide_proto::kvrpcpb::Op;
 
 use super::Engine;
 use super::history::Outcome;
@@ -21,6 +22,19 @@ impl Engine {
         self.stored.iter().filter_map(|(key, held)| {
             let lock = held.holders().first()?;
             lock.changes_value().then_some((key, lock.start_ts))
+        })
+    }
+
+    /// The key and commit timestamp of each put and delete in `[start, end)` that is past `after`.
+    pub fn changes<'a>(
+        &'a self,
+        start: &[u8],
+        end: Option<&[u8]>,
+        after: u64,
+    ) -> impl Iterator<Item = (&'a [u8], u64)> + use<'a> {
+        self.histories.range(start, end).flat_map(move |(key, history)| {
+            let newer = history.up_to(u64::MAX).take_while(move |it| it.commit_ts > after);
+            newer.filter(|it| matches!(it.op, Op::Put | Op::Del)).map(move |it| (key, it.commit_ts))
         })
     }
 

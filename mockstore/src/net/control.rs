@@ -100,6 +100,9 @@ impl Cluster {
                 return;
             }
             store.set_health(health, &self.shared.clock);
+            if health == Health::Stopped {
+                state.backup.crash(id);
+            }
         }
         self.shared.network.0.lock().endpoint(node).switch.set(health);
     }

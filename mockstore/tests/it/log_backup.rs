@@ -180,3 +180,127 @@ async fn healing_the_cluster_ends_its_backup_faults() {
     cluster.heal();
     assert!(cluster.flush(1));
 }
+
+fn commit(key: &str, commit_ts: Timestamp) -> (Key, Timestamp) {
+    (Key::from(key), commit_ts)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retried_flush_uploads_only_the_old_files_and_publishes_current_values() {
+    let cluster = backed_up();
+    cluster.break_backup(1, BackupFault::UploadsFail);
+    assert!(cluster.flush(1), "with nothing to upload, the storage is not touched");
+    let before = checkpoint(&cluster, "a").await;
+    cluster.put("~outside", "v");
+    let first = commit("a", cluster.put("a", "v"));
+    let answer = client(&cluster).flush_now(FlushNowRequest {}).await.unwrap().into_inner();
+    assert!(answer.results[0].success);
+    assert_eq!(checkpoint(&cluster, "a").await, before);
+
+    let second = commit("b", cluster.put("b", "v"));
+    cluster.heal_backup(1);
+    assert!(cluster.flush(1));
+    cluster.etcd().set_backup_checkpoint("pitr", checkpoint(&cluster, "b").await.unwrap());
+    assert_eq!(cluster.backed_up("pitr"), std::slice::from_ref(&first));
+    assert_eq!(cluster.missing_from_backup("pitr"), std::slice::from_ref(&second));
+    assert!(flushed(&cluster, "b") < second.1);
+
+    assert!(cluster.flush(1));
+    assert_eq!(cluster.backed_up("pitr"), [first, second]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pause_or_a_crash_discards_the_files_and_the_next_scan_starts_at_the_checkpoint() {
+    let interruptions: [fn(&Cluster); 2] = [
+        |cluster| (cluster.br_log_pause("pitr"), cluster.br_log_resume("pitr")).0,
+        |cluster| (cluster.stop(Node::Store(1)), cluster.resume(Node::Store(1))).0,
+    ];
+    for interrupt in interruptions {
+        let cluster = backed_up();
+        cluster.flush_all();
+        let passed = commit("a", cluster.put("a", "v"));
+        cluster.etcd().set_backup_checkpoint("pitr", cluster.now());
+        let scanned = commit("b", cluster.put("b", "v"));
+
+        interrupt(&cluster);
+        cluster.flush_all();
+
+        assert_eq!(cluster.backed_up("pitr"), [scanned]);
+        assert_eq!(cluster.missing_from_backup("pitr"), [passed]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn values_from_before_a_pause_are_published_after_it() {
+    let meanwhile: [fn(&Cluster); 2] = [
+        |cluster| cluster.move_leader("a", 2),
+        |cluster| cluster.break_backup(1, BackupFault::InitialScansStall),
+    ];
+    for change in meanwhile {
+        let cluster = backed_up();
+        cluster.add_store();
+        let commit_ts = cluster.put("a", "v");
+        sleep(Duration::from_secs(11)).await;
+
+        cluster.br_log_pause("pitr");
+        change(&cluster);
+        cluster.br_log_resume("pitr");
+        cluster.flush(1);
+
+        assert!(checkpoint(&cluster, "a").await > Some(commit_ts));
+        assert_eq!(cluster.backed_up("pitr"), []);
+        cluster.flush(1);
+        assert!(checkpoint(&cluster, "a").await < Some(commit_ts));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_31st_failure_in_a_row_pauses_the_task_and_holds_its_checkpoint() {
+    let cluster = backed_up();
+    cluster.set_flush_interval(1, Duration::from_secs(10));
+    cluster.break_backup(1, BackupFault::UploadsFail);
+    cluster.put("a", "v");
+    let is_guarded = || cluster.holds().iter().any(|hold| hold.id == "pitr-1-pause-guard");
+
+    sleep(Duration::from_secs(10 + 29 * 5 + 1)).await;
+    assert!(!cluster.etcd().backup_tasks()[0].paused);
+    sleep(Duration::from_secs(5)).await;
+    assert!(cluster.etcd().backup_tasks()[0].paused && is_guarded());
+    assert!(cluster.etcd().get("/tidb/br-stream/last-error/pitr/1").is_some());
+
+    cluster.heal_backup(1);
+    cluster.br_log_resume("pitr");
+    assert!(cluster.flush(1) && !is_guarded());
+    assert_eq!(cluster.backed_up("pitr").len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_merge_or_a_new_leader_reports_a_late_lock_below_the_last_value() {
+    let changes: [fn(&Cluster); 2] = [
+        |cluster| assert!(cluster.merge("a")),
+        |cluster| {
+            cluster.move_leader("m", cluster.add_store());
+            cluster.flush_all();
+            cluster.flush_all();
+            cluster.move_leader("m", 1);
+        },
+    ];
+    for change in changes {
+        let cluster = backed_up();
+        let slow = cluster.begin(["m"]);
+        cluster.flush_all();
+        let slow = slow.leave(Debris::Prewritten);
+        change(&cluster);
+        cluster.flush_all();
+        assert_eq!(checkpoint(&cluster, "m").await, Some(slow.start_ts()));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pipelined_transaction_pins_just_below_its_start() {
+    let cluster = backed_up();
+    let txn = cluster.plant(Debris::Prewritten, ["m"]);
+    cluster.mark_pipelined(txn.start_ts());
+    cluster.flush_all();
+    assert_eq!(checkpoint(&cluster, "m").await, Some(txn.start_ts().prev()));
+}
