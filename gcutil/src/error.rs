@@ -19,6 +19,7 @@ pub struct Error(Arc<Detail>);
 struct Detail {
     kind: ErrorKind,
     message: String,
+    is_elsewhere: bool,
     source: Option<Box<dyn StdError + Send + Sync>>,
 }
 
@@ -67,7 +68,7 @@ impl ErrorKind {
 impl Error {
     /// Creates an error with no cause beyond its message.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Arc::new(Detail { kind, message: message.into(), source: None }))
+        Self(Arc::new(Detail { kind, message: message.into(), is_elsewhere: false, source: None }))
     }
 
     /// Creates an error that `source` caused.
@@ -76,13 +77,31 @@ impl Error {
         message: impl Into<String>,
         source: impl Into<Box<dyn StdError + Send + Sync>>,
     ) -> Self {
-        Self(Arc::new(Detail { kind, message: message.into(), source: Some(source.into()) }))
+        Self(Arc::new(Detail {
+            kind,
+            message: message.into(),
+            is_elsewhere: false,
+            source: Some(source.into()),
+        }))
     }
 
     /// Says what was being attempted, keeping this error as the cause and its kind.
     #[must_use]
     pub fn context(self, message: impl Into<String>) -> Self {
         Self::with_source(self.kind(), message, self)
+    }
+
+    /// As [`context`](Self::context), for a resolver that failed away from the region that it was
+    /// given, such as at a primary key. A sweep does not hold that against the region's store.
+    #[must_use]
+    pub fn elsewhere(self, message: impl Into<String>) -> Self {
+        let (kind, message) = (self.kind(), message.into());
+        Self(Arc::new(Detail { kind, message, is_elsewhere: true, source: Some(self.into()) }))
+    }
+
+    pub(crate) fn is_elsewhere(&self) -> bool {
+        let cause = self.source().and_then(|cause| cause.downcast_ref::<Self>());
+        self.0.is_elsewhere || cause.is_some_and(Self::is_elsewhere)
     }
 
     /// Returns what to do about it.

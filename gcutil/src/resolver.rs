@@ -74,6 +74,6 @@ impl Policy {
 pub enum Resolution {
     /// Every lock was settled, or left because its transaction is alive.
     Done(Tally),
-    /// The region split or merged, and some locks may remain. The walk scans again.
+    /// The region split, merged or lost its leader, and some locks may remain. The walk scans again.
     RegionChanged,
 }

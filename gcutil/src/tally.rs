@@ -40,7 +40,7 @@ impl Tally {
 
     /// Returns the number of locks that scans returned.
     ///
-    /// A store settles all of a transaction's locks in a region at once, so
+    /// A store may settle all of a transaction's locks in a region at once, so
     /// those beyond the first page go uncounted.
     pub fn locks(&self) -> u64 {
         self.locks

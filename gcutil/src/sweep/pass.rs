@@ -95,7 +95,8 @@ fn note_walk(sweep: &mut Sweep, piece: Piece, tally: Tally, walked: Result<()>) 
         sweep.unfinished.remove(&piece.range);
         return Reach::Answered;
     };
-    let reach = if error.is_transient() { Reach::Unavailable } else { Reach::Answered };
+    let is_outage = error.is_transient() && !error.is_elsewhere();
+    let reach = if is_outage { Reach::Unavailable } else { Reach::Answered };
     note_failure(sweep, FailedRange { range: piece.range, region: Some(piece.region), error });
     reach
 }
