@@ -28,6 +28,16 @@ impl<'a> Group<'a> {
         self.locks.iter().max_by_key(|lock| lock.ttl).expect("a group is never empty")
     }
 
+    pub(crate) fn locks(&self) -> &[&'a Lock] {
+        &self.locks
+    }
+
+    /// Returns the prewritten lock on the primary key, if it is on the page.
+    pub(crate) fn primary(&self) -> Option<&'a Lock> {
+        let is_primary = |lock: &&Lock| lock.key == lock.primary && !lock.shared;
+        self.locks.iter().copied().find(is_primary).filter(|lock| !lock.is_pessimistic())
+    }
+
     pub(crate) fn keys(&self) -> Vec<Key> {
         self.locks.iter().map(|lock| lock.key.clone()).collect()
     }

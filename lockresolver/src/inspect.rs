@@ -2,7 +2,7 @@
 //!
 //! The calls that a resolver asks with all write: they roll back what has
 //! expired, and bar what is missing. So this module learns the same facts from
-//! lock scans and key histories alone. What it reports was true when read, and
+//! lock scans and reads alone. What it reports was true when read, and
 //! is never acted on.
 
 mod collector;

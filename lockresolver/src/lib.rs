@@ -36,8 +36,14 @@
 
 mod filter;
 mod group;
+mod histories;
 mod inspect;
+mod judge;
+mod outages;
+mod own_commit;
 mod resolver;
+mod settle;
+mod survey;
 mod verdict;
 mod verdict_cache;
 

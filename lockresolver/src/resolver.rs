@@ -1,18 +1,23 @@
-//! The resolver: it puts the verdict's questions to the stores, and applies the answers.
+//! The resolver: it has each transaction of a page judged, and then has the outcomes applied.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use futures::{StreamExt, stream};
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 use gcutil::{
     Error, ErrorKind, KeyRange, Lock, LockResolver, Page, Policy, Region, Resolution, Result,
     Sweep, Tally, Timestamp, async_trait,
 };
 use locktide_client::{Applied, Client, Outcome};
+use parking_lot::Mutex;
 
 use crate::Filter;
 use crate::group::Group;
+use crate::judge::Judge;
+use crate::settle::{Ending, Settler, about};
+use crate::survey::Surveys;
 use crate::verdict::{Fate, Inquiry, Step};
 use crate::verdict_cache::VerdictCache;
 
@@ -24,99 +29,95 @@ const GROUPS_IN_FLIGHT: usize = 32;
 pub struct Resolver {
     client: Client,
     verdicts: Arc<VerdictCache>,
+    surveys: Arc<Surveys>,
+    latest_judge: Arc<Mutex<Option<Arc<Judge>>>>,
 }
 
 impl Resolver {
     /// Resolves through `client`.
     pub fn new(client: Client) -> Self {
-        Self { client, verdicts: Arc::default() }
+        Self {
+            client,
+            verdicts: Arc::default(),
+            surveys: Arc::default(),
+            latest_judge: Arc::default(),
+        }
     }
 
     /// Settles the selected transactions that are decided or expired, and leaves the rest alone.
     ///
-    /// A store settles all of a transaction's locks in a region together, also
+    /// A store may settle all of a transaction's locks in a region together, also
     /// those just outside the filter's ranges.
     ///
     /// # Errors
     ///
-    /// If PD gives no time, or the filter names a future one. Ranges that fail are in the result.
+    /// If PD gives no time, the filter names a future one, or a store is too old to verify a
+    /// primary key. Ranges that fail are in the result.
     pub async fn resolve_expired(&self, filter: &Filter) -> Result<Sweep> {
+        self.client.prepare_to_settle().await?;
         Ok(filter.walk(&self.client, Arc::new(self.clone())).await?.1)
     }
 
+    fn judge_for(&self, policy: Policy) -> Arc<Judge> {
+        let mut latest = self.latest_judge.lock();
+        latest.take_if(|judge| judge.policy != policy);
+        latest.get_or_insert_with(|| Arc::new(Judge::new(self.client.clone(), policy))).clone()
+    }
+
     /// Finds the group's fate, and releases its locks if they are pessimistic and may go.
-    async fn judge(&self, group: &Group<'_>, policy: Policy) -> Result<Fate> {
+    async fn fate_of(&self, group: &Group<'_>, judge: &Judge) -> Result<Fate> {
         let witness = group.witness();
-        let inquiry = Inquiry::new(witness, policy)?;
+        let inquiry = Inquiry::new(witness, judge.policy).map_err(|e| e.context(about(witness)))?;
+        let begin = || group.primary().map_or_else(|| inquiry.begin(), |it| inquiry.begin_at(it));
         let fate = match inquiry.begin() {
             Step::Decided(fate) => fate,
-            _ => self.verdicts.fate_of(witness, || self.inquire(witness, &inquiry)).await?,
+            _ => {
+                let fate =
+                    self.verdicts.fate_of(witness, || judge.inquire(witness, &inquiry, begin()));
+                fate.await.map_err(|error| error.elsewhere(about(witness)))?
+            }
         };
         if witness.is_pessimistic() && !matches!(fate, Fate::Alive { .. }) {
             let keys = group.keys();
-            self.client
-                .rollback_pessimistic(witness.start_ts, group.for_update_ts(), &keys)
-                .await?;
+            let release =
+                self.client.rollback_pessimistic(witness.start_ts, group.for_update_ts(), &keys);
+            release.await.map_err(|error| error.context(about(witness)))?;
             return Ok(Fate::Abandoned);
         }
         Ok(fate)
     }
 
-    /// Ends within five steps, because a query that forces two phases never leads to the secondaries.
-    async fn inquire(&self, observed: &Lock, inquiry: &Inquiry<'_>) -> Result<Fate> {
-        let start_ts = observed.start_ts;
-        let mut step = inquiry.begin();
-        loop {
-            step = match step {
-                Step::Decided(fate) => return Ok(fate),
-                // The calls are boxed so that the many groups that only wait for an answer stay small.
-                Step::Ask(query) => {
-                    let status = Box::pin(self.client.check_txn_status(&query)).await?;
-                    inquiry.after_status(&query, status)?
-                }
-                Step::CheckSecondaries(primary) => {
-                    let replies = self.client.check_secondaries(start_ts, &primary.secondaries);
-                    inquiry.after_secondaries(&primary, &Box::pin(replies).await?)?
-                }
-                Step::ReadRecord => {
-                    let record = self.client.recorded_outcome(&observed.primary, start_ts);
-                    inquiry.after_record(Box::pin(record).await?)?
-                }
-                Step::BarPrimary => {
-                    let primary = std::slice::from_ref(&observed.primary);
-                    let replies = self.client.check_secondaries(start_ts, primary);
-                    inquiry.after_barring(&Box::pin(replies).await?)?
-                }
-            };
-        }
-    }
-
-    /// Applies all of `endings` in one request if the store will take them.
-    async fn apply(&self, region: &Region, endings: &[Ending<'_>]) -> Result<Applied> {
-        match self.send(region, endings).await {
-            Err(error) if endings.len() > 1 && !error.is_transient() => {}
-            applied => return applied,
-        }
-        // One lock that the store will not commit fails the whole request. Singly,
-        // the others are settled and the error names the right transaction.
-        let mut first_error = None;
-        for ending in endings.chunks(1) {
-            match self.send(region, ending).await {
-                Ok(Applied::Done) => {}
-                Err(error) if !error.is_transient() => drop(first_error.get_or_insert(error)),
-                interrupted => return interrupted,
+    /// Adds what `fate` asks for. Fails if a transaction has two outcomes, for then nothing on
+    /// the page can be trusted.
+    fn note<'a>(
+        &self,
+        group: &Group<'a>,
+        fate: Fate,
+        endings: &mut BTreeMap<Timestamp, Ending<'a>>,
+        tally: &mut Tally,
+    ) -> Result<()> {
+        let (witness, start_ts) = (group.witness(), group.witness().start_ts);
+        let (outcome, is_doubtful) = match fate {
+            Fate::Ended(outcome) => (outcome, outcome == Outcome::RolledBack),
+            Fate::NeverCommitted => (Outcome::RolledBack, self.client.is_suspected(start_ts)),
+            Fate::Abandoned => {
+                tally.note_released(start_ts);
+                return Ok(());
             }
+            Fate::Alive { expires_at } => {
+                tally.note_alive(witness, expires_at);
+                return Ok(());
+            }
+        };
+        let ending =
+            endings.entry(start_ts).or_insert(Ending { locks: Vec::new(), outcome, is_doubtful });
+        if ending.outcome != outcome {
+            let message = format!("its primaries disagree: {:?} and {outcome:?}", ending.outcome);
+            return Err(Error::new(ErrorKind::Protocol, message).context(about(witness)));
         }
-        first_error.map_or(Ok(Applied::Done), Err)
-    }
-
-    async fn send(&self, region: &Region, endings: &[Ending<'_>]) -> Result<Applied> {
-        let outcomes: Vec<_> = endings.iter().map(|(lock, end)| (lock.start_ts, *end)).collect();
-        let applied = self.client.resolve_in_region(region, &outcomes).await;
-        match endings {
-            [(lock, _)] => applied.map_err(|error| about(lock, error)),
-            _ => applied,
-        }
+        ending.locks.extend(group.locks());
+        ending.is_doubtful |= is_doubtful;
+        Ok(())
     }
 }
 
@@ -128,7 +129,9 @@ impl LockResolver for Resolver {
         max_ts: Timestamp,
         limit: NonZeroU32,
     ) -> Result<Page> {
-        self.client.scan_locks(range, max_ts, limit).await
+        let page = self.client.scan_locks(range, max_ts, limit).await?;
+        self.surveys.note_page(range, max_ts, &page);
+        Ok(page)
     }
 
     async fn resolve_locks(
@@ -137,71 +140,72 @@ impl LockResolver for Resolver {
         locks: &[Lock],
         policy: Policy,
     ) -> Result<Resolution> {
-        let groups = Group::all(locks);
-        let mut judged = stream::iter(0..groups.len())
-            .map(|index| {
-                let group = &groups[index];
-                async move { (group.witness(), self.judge(group, policy).await) }
-            })
-            .buffer_unordered(GROUPS_IN_FLIGHT);
-        let mut findings = Findings::default();
-        while let Some((witness, fate)) = judged.next().await {
-            let is_outage = fate.as_ref().is_err_and(Error::is_transient);
-            findings.add(witness, fate)?;
-            // Each further group could spend a whole retry budget to find the same outage.
-            if is_outage {
-                break;
+        let prepared = self.client.prepare_to_settle().await;
+        prepared.map_err(|error| error.elsewhere("cannot settle locks"))?;
+        let (groups, judge) = (Group::all(locks), &*self.judge_for(policy));
+        let judged = |index: usize| {
+            let group = &groups[index];
+            async move { Ok((group, self.fate_of(group, judge).await?)) }
+        };
+        let (mut endings, mut tally, mut failures) = <(_, _, Failures)>::default();
+        for judged in until_outage(groups.len(), judged).await {
+            match judged {
+                Ok((group, fate)) => self.note(group, fate, &mut endings, &mut tally)?,
+                // A transaction that cannot be judged does not keep the others from ending.
+                Err(error) => failures.add(error),
             }
         }
-        drop(judged);
 
-        // A transaction that cannot be judged does not keep the others from ending.
-        let endings: Vec<_> = findings.endings.into_values().collect();
-        let applied =
-            if endings.is_empty() { Applied::Done } else { self.apply(region, &endings).await? };
-        match (findings.first_error, applied) {
-            (Some(error), _) => Err(error),
-            (None, Applied::RegionChanged) => Ok(Resolution::RegionChanged),
-            (None, Applied::Done) => Ok(Resolution::Done(findings.tally)),
+        let (surveys, page) = (&*self.surveys, locks);
+        let settler =
+            Settler { judge, surveys, region, page, tally: &mut tally, failures: &mut failures };
+        let applied = Box::pin(settler.settle(endings.into_values().collect())).await;
+        let applied = applied.map_err(|error| failures.add(error));
+        match (failures, applied) {
+            (Failures { first: Some(error), .. }, _) => Err(error),
+            (Failures { saw_death: false, .. }, Ok(Applied::Done)) => Ok(Resolution::Done(tally)),
+            // After a death too, the walk scans again, and every key is read before the next write.
+            _ => Ok(Resolution::RegionChanged),
         }
     }
 }
 
-/// An outcome, and one of the locks that it is for.
-type Ending<'a> = (&'a Lock, Outcome);
-
-/// The fates of a page's groups.
+/// What went wrong on a page.
 #[derive(Default)]
-struct Findings<'a> {
-    endings: BTreeMap<Timestamp, Ending<'a>>,
-    tally: Tally,
-    first_error: Option<Error>,
+pub(crate) struct Failures {
+    first: Option<Error>,
+    /// A store died under a write. That alone is no failure.
+    saw_death: bool,
 }
 
-impl<'a> Findings<'a> {
-    /// Fails if a transaction has two outcomes, for then nothing on the page can be trusted.
-    fn add(&mut self, witness: &'a Lock, fate: Result<Fate>) -> Result<()> {
-        let start_ts = witness.start_ts;
-        match fate {
-            Ok(Fate::Ended(outcome)) => {
-                let earlier = self.endings.insert(start_ts, (witness, outcome));
-                if let Some((_, other)) = earlier.filter(|(_, other)| *other != outcome) {
-                    let message = format!("its primaries disagree: {other:?} and {outcome:?}");
-                    return Err(about(witness, Error::new(ErrorKind::Protocol, message)));
-                }
-                match outcome {
-                    Outcome::Committed(_) => self.tally.note_committed(start_ts),
-                    Outcome::RolledBack => self.tally.note_rolled_back(start_ts),
-                }
-            }
-            Ok(Fate::Abandoned) => self.tally.note_released(start_ts),
-            Ok(Fate::Alive { expires_at }) => self.tally.note_alive(witness, expires_at),
-            Err(error) => drop(self.first_error.get_or_insert_with(|| about(witness, error))),
+impl Failures {
+    pub(crate) fn add(&mut self, error: Error) {
+        if Client::is_death(&error) {
+            self.saw_death = true;
+        } else {
+            self.first.get_or_insert(error);
         }
-        Ok(())
     }
 }
 
-fn about(lock: &Lock, error: Error) -> Error {
-    error.context(format!("cannot settle transaction {} on key {}", lock.start_ts, lock.key))
+/// Runs `work` on each index below `count`, several at a time, and returns the results as they end.
+///
+/// After an outage nothing more starts, since each could spend a whole retry budget on it. What has
+/// started is never dropped, for the client must see whether a store dies under a write.
+pub(crate) async fn until_outage<T, F>(count: usize, work: impl Fn(usize) -> F) -> Vec<Result<T>>
+where
+    F: Future<Output = Result<T>>,
+{
+    let mut waiting = 0..count;
+    let mut running: FuturesUnordered<_> =
+        waiting.by_ref().take(GROUPS_IN_FLIGHT).map(&work).collect();
+    let mut results = Vec::with_capacity(count);
+    while let Some(result) = running.next().await {
+        if result.as_ref().is_err_and(Error::is_transient) {
+            waiting = 0..0;
+        }
+        running.extend(waiting.next().map(&work));
+        results.push(result);
+    }
+    results
 }

@@ -8,6 +8,9 @@
 //!           CheckSecondaries ---> Ended             BarPrimary ---> Ended
 //! ```
 //!
+//! The first question never ends a lock, because rolling back one that lies on its own commit
+//! record crashes the store. Only after `LookForCommit` has found none is the primary asked in earnest.
+//!
 //! The invariant: a prewritten lock ends only as its primary's record says, or
 //! as all the keys of an async commit say together. Silence, an error and
 //! "nothing recorded" are never taken for a rollback.
@@ -22,6 +25,8 @@ use locktide_client::{Expiry, Outcome, SecondaryStatus, StatusQuery, TxnStatus};
 pub(crate) enum Fate {
     /// The transaction has this outcome for good.
     Ended(Outcome),
+    /// It is rolled back, and its primary had no record since its start, so no key of it has a commit.
+    NeverCommitted,
     /// This pessimistic lock may go. That says nothing about its transaction.
     Abandoned,
     /// Leave it.
@@ -33,6 +38,11 @@ pub(crate) enum Fate {
 pub(crate) enum Step {
     Decided(Fate),
     Ask(StatusQuery),
+    /// See whether one of these locks lies on its own commit record, which would decide.
+    LookForCommit {
+        under: Vec<Lock>,
+        otherwise: Box<Step>,
+    },
     /// Ask about the secondaries of this async-commit primary. That bars any not yet written.
     CheckSecondaries(Lock),
     /// Look for the outcome in the primary key's history.
@@ -66,7 +76,21 @@ impl<'a> Inquiry<'a> {
         if self.observed.is_pessimistic() && self.expiry == Expiry::Always {
             return Step::Decided(Fate::Abandoned);
         }
-        Step::Ask(self.query())
+        let mut query = self.query();
+        query.expiry = Expiry::Never;
+        Step::Ask(query)
+    }
+
+    /// Begins from the primary's lock as a scan saw it, which can save the first question.
+    pub(crate) fn begin_at(&self, primary: &Lock) -> Step {
+        if primary.async_commit || !self.is_over(primary) {
+            return self.begin();
+        }
+        look_for_commit(vec![primary.clone()], Step::Ask(self.query()))
+    }
+
+    pub(crate) fn after_looking(&self, commit: Option<Timestamp>, otherwise: Step) -> Result<Step> {
+        commit.map_or(Ok(otherwise), |commit_ts| self.ended(Outcome::Committed(commit_ts)))
     }
 
     pub(crate) fn after_status(&self, query: &StatusQuery, status: TxnStatus) -> Result<Step> {
@@ -83,6 +107,14 @@ impl<'a> Inquiry<'a> {
             TxnStatus::Locked(primary) if !self.is_over(&primary) => alive(&primary),
             TxnStatus::Locked(primary) if primary.async_commit && !query.force_sync_commit => {
                 Step::CheckSecondaries(primary)
+            }
+            TxnStatus::Locked(primary) if query.expiry == Expiry::Never => {
+                // For a pessimistic lock's sake, a store only releases a pessimistic primary.
+                if primary.is_pessimistic() && observed.is_pessimistic() {
+                    Step::Ask(self.query())
+                } else {
+                    look_for_commit(vec![primary], Step::Ask(self.query()))
+                }
             }
             TxnStatus::Locked(_) => return broken("its primary lock outlasted a rollback"),
             // The primary's prewrite may still be on its way.
@@ -104,12 +136,21 @@ impl<'a> Inquiry<'a> {
         primary: &Lock,
         replies: &[SecondaryStatus],
     ) -> Result<Step> {
+        let is_recorded = replies.iter().any(|reply| matches!(reply, SecondaryStatus::Decided(_)));
         match async_outcome(primary, replies)? {
-            Some(outcome) => self.ended(outcome),
+            Some(outcome) if is_recorded => self.ended(outcome),
+            // A primary that was locked again would suggest a later commit than the one it has.
+            Some(outcome) => Ok(look_for_commit(vec![primary.clone()], self.ended(outcome)?)),
             None => {
                 let mut query = self.query();
                 query.force_sync_commit = true;
-                Ok(Step::Ask(query))
+                let mut locks = vec![primary.clone()];
+                for reply in replies {
+                    if let SecondaryStatus::Locked(held) = reply {
+                        locks.extend_from_slice(held);
+                    }
+                }
+                Ok(look_for_commit(locks, Step::Ask(query)))
             }
         }
     }
@@ -141,6 +182,7 @@ impl<'a> Inquiry<'a> {
     fn is_over(&self, lock: &Lock) -> bool {
         match self.expiry {
             Expiry::Always => true,
+            Expiry::Never => false,
             Expiry::At(now) => lock.is_expired(now),
         }
     }
@@ -193,6 +235,10 @@ pub(crate) fn async_outcome(
             }
         }
     }
+}
+
+fn look_for_commit(under: Vec<Lock>, otherwise: Step) -> Step {
+    Step::LookForCommit { under, otherwise: Box::new(otherwise) }
 }
 
 fn broken<T>(how: impl Into<String>) -> Result<T> {

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use gcutil::{Key, Lock, Result, Timestamp};
-use locktide_client::Outcome;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
@@ -17,7 +16,7 @@ const GENERATION: usize = 32_768;
 type TxnName = (Timestamp, Key);
 
 /// `None` if the inquiry ended in a fate that holds only for the lock and policy that began it.
-type Answer = Arc<OnceCell<Result<Option<Outcome>>>>;
+type Answer = Arc<OnceCell<Result<Option<Fate>>>>;
 
 /// Remembers final outcomes, and lets concurrent askers share one inquiry.
 #[derive(Default)]
@@ -45,16 +44,15 @@ impl VerdictCache {
         let mut own_fate = None;
         let shared = answer.get_or_init(|| async {
             let fate = inquire().await;
-            if let Ok(Fate::Ended(outcome)) = fate {
-                return Ok(Some(outcome));
+            if let Ok(ended @ (Fate::Ended(_) | Fate::NeverCommitted)) = fate {
+                return Ok(Some(ended));
             }
             self.generations.lock().forget(&name);
             own_fate = Some(fate?);
             Ok(None)
         });
         match (shared.await.clone()?, own_fate) {
-            (Some(outcome), _) => Ok(Fate::Ended(outcome)),
-            (None, Some(fate)) => Ok(fate),
+            (Some(fate), _) | (None, Some(fate)) => Ok(fate),
             (None, None) => inquire().await,
         }
     }

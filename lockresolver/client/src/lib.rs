@@ -57,11 +57,13 @@ use crate::etcd::Etcd;
 pub use crate::gc::HoldGuard;
 use crate::pd::Pd;
 use crate::routing::Router;
-use crate::tikv::Stores;
+#[doc(hidden)]
+pub use crate::tikv::History;
+use crate::tikv::{Guard, Stores};
 use crate::transport::TcpConnector;
 pub use crate::txn::Outcome;
 #[doc(hidden)]
-pub use crate::txn::{Applied, Expiry, SecondaryStatus, StatusQuery, TxnStatus};
+pub use crate::txn::{Applied, Expiry, Newest, SecondaryStatus, StatusQuery, TxnStatus};
 
 /// A connection to one cluster. Clones share it, and its limits.
 ///
@@ -76,6 +78,7 @@ struct Parts {
     etcd: Etcd,
     router: Router,
     stores: Stores,
+    guard: Guard,
 }
 
 impl Client {
@@ -101,6 +104,7 @@ impl Client {
             etcd: Etcd::new(pd.clone()),
             router: Router::new(pd.clone()),
             stores: Stores::new(pd.clone(), connector, &config),
+            guard: Guard::default(),
             pd,
             name: config.name,
         })))

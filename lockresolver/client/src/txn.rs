@@ -22,6 +22,8 @@ pub enum Expiry {
     At(Timestamp),
     /// Whatever its TTL.
     Always,
+    /// Never: the lock is only reported.
+    Never,
 }
 
 /// A request for the status of a transaction. It writes: see [`Client::check_txn_status`].
@@ -86,12 +88,23 @@ pub enum SecondaryStatus {
     Decided(Outcome),
 }
 
+/// What a cheap read shows of a key's commit and rollback records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Newest {
+    /// The newest is at this timestamp, which is zero if there is none.
+    At(Timestamp),
+    /// The lock of a transaction that was not named hides them.
+    LockedByAnother,
+    /// The store would not say.
+    Unknown,
+}
+
 /// Whether outcomes reached the whole of the region that they were meant for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use = "after `RegionChanged` some locks may remain"]
 pub enum Applied {
     /// They did.
     Done,
-    /// The region has split. Scan its keys again.
+    /// The region's bounds have changed. Scan its keys again.
     RegionChanged,
 }

@@ -6,11 +6,13 @@ use std::time::Duration;
 use gcutil::{
     Backoff, Error, ErrorKind, Key, KeyRange, Lock, Result, StoreId, Timestamp, WalkOptions,
 };
-use locktide_client::{Client, Outcome, SecondaryStatus};
+use locktide_client::{Client, History, Newest, Outcome, SecondaryStatus};
 use parking_lot::Mutex;
 
 use super::collector::Sighting;
 use super::{Transaction, TxnKind, TxnState};
+use crate::histories::Histories;
+use crate::own_commit;
 use crate::verdict::async_outcome;
 
 /// A write in flight hides a key for milliseconds.
@@ -19,6 +21,7 @@ const WAIT_FOR_WRITER: Duration = Duration::from_secs(2);
 pub(super) struct Reader<'a> {
     client: &'a Client,
     now: Timestamp,
+    histories: Histories,
     /// Stores that have already cost a whole retry budget. Thousands of primaries may lie on one.
     unreachable: Mutex<BTreeMap<Option<StoreId>, Error>>,
 }
@@ -32,7 +35,7 @@ enum Trace {
 
 impl<'a> Reader<'a> {
     pub(super) fn new(client: &'a Client, now: Timestamp) -> Self {
-        Self { client, now, unreachable: Mutex::default() }
+        Self { client, now, histories: Histories::default(), unreachable: Mutex::default() }
     }
 
     pub(super) async fn describe(&self, sighting: Sighting) -> Transaction {
@@ -68,6 +71,13 @@ impl<'a> Reader<'a> {
             && lock.primary != lock.key
         {
             trace = self.trace(&lock.primary, witness.start_ts).await?;
+        }
+        // GC may have dropped the primary's record from under a key that was locked again.
+        if matches!(trace, Trace::Nothing | Trace::Ended(Outcome::RolledBack))
+            && !witness.is_pessimistic()
+            && let Some(commit_ts) = self.commit_under(witness).await?
+        {
+            trace = Trace::Ended(Outcome::Committed(commit_ts));
         }
         Ok(match trace {
             Trace::Ended(end @ Outcome::Committed(ts)) => (TxnState::Committed(ts), end),
@@ -117,9 +127,27 @@ impl<'a> Reader<'a> {
     /// A lock turns into a record and never back, so reading in this order cannot miss both.
     async fn read(&self, key: &Key, start_ts: Timestamp) -> Result<Trace> {
         if let Some(lock) = self.locks_on(key, start_ts).await?.find(|l| l.start_ts == start_ts) {
-            return Ok(Trace::Locked(lock));
+            let commit = self.commit_under(&lock).await?.map(Outcome::Committed);
+            return Ok(commit.map_or(Trace::Locked(lock), Trace::Ended));
         }
-        Ok(self.client.recorded_outcome(key, start_ts).await?.map_or(Trace::Nothing, Trace::Ended))
+        let newest = self.client.newest_records(std::slice::from_ref(key), &[]).await?;
+        if matches!(newest.get(key), Some(&Newest::At(newest)) if newest < start_ts) {
+            return Ok(Trace::Nothing);
+        }
+        let is_after_the_lock = |history: &History| history.holder() != Some(start_ts);
+        let history = self.histories.read(self.client, key, is_after_the_lock).await?;
+        Ok(history.outcome(start_ts)?.map_or(Trace::Nothing, Trace::Ended))
+    }
+
+    /// Returns the timestamp of the commit record that `lock` lies on, if it does.
+    async fn commit_under(&self, lock: &Lock) -> Result<Option<Timestamp>> {
+        match own_commit::suspects(self.client, &[lock]).await?.pop() {
+            // The running transactions of a busy cluster lie on its hottest keys.
+            Some(suspect) if lock.is_expired(self.now) || !suspect.is_explained() => {
+                suspect.confirm(self.client, &self.histories).await
+            }
+            _ => Ok(None),
+        }
     }
 
     /// A key's history leaves out the TTL and the secondaries, which only a lock scan shows.

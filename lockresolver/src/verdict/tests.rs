@@ -71,7 +71,14 @@ fn on_status(observed: &Lock, policy: Policy, status: TxnStatus) -> Result<Step>
 }
 
 fn on_secondaries(primary: &Lock, replies: &[SecondaryStatus]) -> Result<Step> {
-    Inquiry::new(primary, force())?.after_secondaries(primary, replies)
+    Inquiry::new(primary, force())?.after_secondaries(primary, replies).map(with_no_commit_found)
+}
+
+fn with_no_commit_found(step: Step) -> Step {
+    match step {
+        Step::LookForCommit { otherwise, .. } => *otherwise,
+        other => other,
+    }
 }
 
 #[track_caller]
@@ -90,12 +97,25 @@ fn a_lock_at_or_above_the_bound_is_never_asked_about() {
 #[test]
 fn force_ignores_the_ttl_and_politeness_bars_a_missing_primary_only_after_it() {
     let asked = |lock, policy| {
-        let query = first_query(&lock, policy);
+        let query = Inquiry::new(&lock, policy).unwrap().query();
         (query.expiry, query.rollback_if_missing, query.force_sync_commit)
     };
     assert_eq!(asked(live("a"), force()), (Expiry::Always, true, false));
     assert_eq!(asked(live("a"), POLITE), (Expiry::At(NOW), false, false));
     assert_eq!(asked(expired("a"), POLITE), (Expiry::At(NOW), true, false));
+}
+
+#[test]
+fn no_question_can_end_a_primary_before_its_key_is_searched_for_a_commit() {
+    let (observed, primary) = (expired("a"), expired("p"));
+    for policy in [force(), POLITE] {
+        let inquiry = Inquiry::new(&observed, policy).unwrap();
+        let look = look_for_commit(vec![primary.clone()], Step::Ask(inquiry.query()));
+        assert_eq!(first_query(&observed, policy).expiry, Expiry::Never);
+        assert_eq!(on_status(&observed, policy, TxnStatus::Locked(primary.clone())).unwrap(), look);
+        assert_eq!(inquiry.begin_at(&primary), look);
+        assert_eq!(inquiry.after_looking(Some(ms(20)), ROLLED_BACK).unwrap(), committed(20));
+    }
 }
 
 #[test]
@@ -125,8 +145,11 @@ fn the_primary_ttl_decides_and_not_the_observed_one() {
 
 #[test]
 fn a_primary_that_should_have_gone_or_is_a_stranger_is_an_error() {
-    assert_broken(on_status(&live("a"), force(), TxnStatus::Locked(live("p"))));
-    assert_broken(on_status(&live("a"), POLITE, TxnStatus::Locked(expired("p"))));
+    let observed = live("a");
+    for (policy, primary) in [(force(), live("p")), (POLITE, expired("p"))] {
+        let inquiry = Inquiry::new(&observed, policy).unwrap();
+        assert_broken(inquiry.after_status(&inquiry.query(), TxnStatus::Locked(primary)));
+    }
     let stranger = edit(live("p"), |lock| lock.start_ts = ms(11));
     assert_broken(on_status(&live("a"), POLITE, TxnStatus::Locked(stranger)));
 }

@@ -36,7 +36,7 @@ async fn mixed_debris_ends_whole_on_pages_of_any_size_and_is_counted_by_transact
             assert_eq!(txn.fate(), due_fate(&txn, debris), "{ending:?} {debris:?} {page_size}");
         }
         // The one that is only pessimistic has no outcome to count.
-        assert_eq!((tally.committed(), tally.rolled_back()), (6, 6), "{ending:?} {page_size}");
+        assert_eq!((tally.committed(), tally.rolled_back()), (8, 7), "{ending:?} {page_size}");
     }
 }
 

@@ -205,3 +205,20 @@ async fn an_async_prewrite_that_arrives_after_the_sweep_commits_above_it() {
     late.prewrite_all().unwrap();
     assert!(late.commit_ts().unwrap() >= safe_point);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_primary_on_a_dead_store_is_not_held_against_the_store_that_was_scanned() {
+    let stack = Stack::on(Cluster::builder().stores(2).regions(2000)).await;
+    let in_region =
+        |region, n: usize| [mockstore::region_key(region).as_bytes(), &n.to_be_bytes()].concat();
+    // Store 1 leads the even regions, and store 2 the odd ones.
+    for n in 0..900 {
+        stack.cluster.plant(Debris::PrimaryCommitted, [in_region(1, n), in_region(2 * n, n)]);
+    }
+    let last = stack.cluster.plant(Debris::Prewritten, [in_region(1998, 0)]);
+    stack.cluster.stop(Node::Store(2));
+    let started = Instant::now();
+    assert!(!stack.force().await.is_complete());
+    assert_eq!(last.fate(), Fate::RolledBack);
+    assert!(started.elapsed() < HOUR / 12, "{:?}", started.elapsed());
+}

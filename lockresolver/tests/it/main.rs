@@ -2,7 +2,10 @@
 
 mod both_policies;
 mod cost;
+mod deaths;
 mod faults;
+mod histories;
 mod inspect;
+mod known_crashes;
 mod polite;
 mod support;

@@ -130,6 +130,12 @@ impl Cluster {
         std::mem::take(&mut self.shared.crashes.lock())
     }
 
+    /// Acts as stores with `resolved-ts.enable = false`, which survive a Raft command that
+    /// writes one key twice.
+    pub fn disable_resolved_ts(&self) {
+        self.state().mvcc.engine().lacks_resolved_ts = true;
+    }
+
     pub(crate) fn record_crash(&self, cause: String) {
         tracing::error!("{cause}");
         self.shared.crashes.lock().push(cause);

@@ -30,6 +30,8 @@ pub enum Effect {
     Unimplemented,
     /// The caller gets `Unknown`, as when a handler of PD fails.
     Fail,
+    /// The caller gets `OutOfRange`, as when a reply is larger than it accepts.
+    OversizedReply,
 }
 
 /// The region errors that have a cause outside the model. The others follow from the topology.
@@ -49,7 +51,7 @@ pub enum RegionError {
     ProposalInMergingMode,
     /// The replica has no data yet.
     RegionNotInitialized,
-    /// The store's disk is full.
+    /// The store's disk is full. Reads are not affected.
     DiskFull,
     /// An unsafe recovery is running.
     RecoveryInProgress,
@@ -106,6 +108,7 @@ impl Fault {
     pub(super) fn strike(&mut self, node: Node, rpc: Rpc) -> Option<Effect> {
         let applies = match self.effect {
             Effect::Refuse(RegionError::ServerIsBusy) => rpc.is_regional() || self.rpc.is_some(),
+            Effect::Refuse(RegionError::DiskFull) => rpc.is_regional() && !rpc.only_reads(),
             Effect::Refuse(_) => rpc.is_regional(),
             _ => true,
         };
@@ -128,8 +131,14 @@ impl RegionError {
             *field = Some(T::default());
         }
         let mut error = errorpb::Error { message: format!("{self:?}"), ..Default::default() };
+        // TiKV's storage layer gives these no message.
+        if matches!(self, Self::ServerIsBusy | Self::MaxTimestampNotSynced | Self::StaleCommand) {
+            error.message.clear();
+        }
         match self {
-            Self::ServerIsBusy => set(&mut error.server_is_busy),
+            Self::ServerIsBusy => {
+                error.server_is_busy.get_or_insert_default().reason = "scheduler is busy".into();
+            }
             Self::StaleCommand => set(&mut error.stale_command),
             Self::MaxTimestampNotSynced => set(&mut error.max_timestamp_not_synced),
             Self::ReadIndexNotReady => set(&mut error.read_index_not_ready),

@@ -183,6 +183,9 @@ impl Arrival<'_> {
             Some(Effect::Unimplemented) => {
                 Err(Status::unimplemented(format!("unknown method {rpc}")))
             }
+            Some(Effect::OversizedReply) => {
+                work.await.and(Err(Status::out_of_range("decoded message length too large")))
+            }
             Some(Effect::Fail) => Err(Status::unknown(format!("{rpc} failed"))),
         };
         outcome.map_err(Refusal::Status)

@@ -85,6 +85,16 @@ rpcs! {
     }
 }
 
+impl Rpc {
+    /// Whether a request to a region is served without a Raft entry.
+    pub(crate) fn only_reads(self) -> bool {
+        matches!(
+            self,
+            Self::Get | Self::BatchGet | Self::Scan | Self::ScanLock | Self::MvccGetByKey
+        )
+    }
+}
+
 impl fmt::Display for Rpc {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(self, f)

@@ -3,6 +3,7 @@
 //! A request reads the state as it was before the request, and collects its edits aside.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use super::blob::Blob;
 use super::history::{History, Record};
@@ -38,8 +39,11 @@ impl Engine {
     ) -> Result<T, Refusal> {
         let store = scope.store;
         let mut batch = Batch { engine: self, scope, edits: vec![], greatest: 0, commits: vec![] };
-        let result = request(&mut batch);
+        let mut result = request(&mut batch);
         let Batch { edits, commits, .. } = batch;
+        if result.is_ok() && !self.lacks_resolved_ts && writes_a_key_twice(&edits) {
+            result = Err(Refusal::Crash("one Raft command writes a key's lock or record twice"));
+        }
         match &result {
             Ok(_) => {
                 edits.into_iter().for_each(|(key, edit)| self.apply(key, edit));
@@ -137,6 +141,17 @@ impl<'a> Batch<'a, '_> {
         }
         self.edits.push((Blob::new(key), edit));
     }
+}
+
+/// The observer of resolved timestamps asserts that a command adds one record to a key at most,
+/// and stores no lock after another edit of that lock. Ending two holders of a shared lock does so.
+fn writes_a_key_twice(edits: &[(Blob, Edit)]) -> bool {
+    let (mut recorded, mut locked) = (HashSet::new(), HashSet::new());
+    edits.iter().any(|(key, edit)| match edit {
+        Edit::Record(_) => !recorded.insert(&key[..]),
+        Edit::Store(held) => !locked.insert(&key[..]) && held.is_some(),
+        Edit::HoldInMemory(_) | Edit::RemoveRecord(_) => false,
+    })
 }
 
 pub(super) fn check_key_size(key: &[u8]) -> Result<(), Refusal> {

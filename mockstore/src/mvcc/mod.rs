@@ -55,6 +55,8 @@ pub(crate) struct Engine {
     blank: History,
     /// `(start_ts, store)` for each transaction that a store has seen commit.
     known_commits: HashSet<(u64, u64)>,
+    /// As with `resolved-ts.enable = false`.
+    pub lacks_resolved_ts: bool,
     writes: Writes,
     crash: Option<&'static str>,
 }

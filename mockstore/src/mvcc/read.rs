@@ -18,6 +18,7 @@ use super::history::Record;
 use super::lock::Held;
 use super::prewrite::conflict;
 use super::{Engine, Refusal, Scope};
+use crate::topology::encode;
 
 /// TiKV keeps a value up to this long inside its lock or record, and a longer one apart.
 const SHORT_VALUE: usize = 255;
@@ -127,8 +128,10 @@ impl Engine {
             }
             (IsolationLevel::RcCheckTs, None) => {
                 if let Some(newer) = history.newest().filter(|record| record.commit_ts > ts) {
+                    // Here TiKV names the record as it is stored, and not the raw key.
+                    let stored = [&encode(key)[..], &(!newer.commit_ts).to_be_bytes()].concat();
                     let newer = Record { commit_ts: newer.commit_ts, ..Record::default() };
-                    return Err(conflict(key, &[], ts, &newer, Reason::RcCheckTs));
+                    return Err(conflict(&stored, &[], ts, &newer, Reason::RcCheckTs));
                 }
             }
             _ => {}

@@ -269,7 +269,7 @@ fn a_heartbeat_saves_a_pessimistic_lock_from_a_failing_leader() {
 }
 
 #[test]
-fn a_writer_closes_a_shared_lock_and_one_request_ends_all_its_holders() {
+fn a_writer_closes_a_shared_lock_and_only_a_store_without_resolved_ts_ends_all_holders_at_once() {
     let mut store = Store::default();
     let mut refusals =
         |op, ts| store.call(Engine::pessimistic_lock, lock(op, &["d"], ts)).errors.len();
@@ -278,7 +278,11 @@ fn a_writer_closes_a_shared_lock_and_one_request_ends_all_its_holders() {
     assert_eq!(refusals(Op::SharedPessimisticLock, 13), 1);
 
     let txn_infos = [10, 11].map(|txn| TxnInfo { txn, ..Default::default() }).into();
-    store.call(Engine::resolve_lock, ResolveLockRequest { txn_infos, ..Default::default() });
+    let request = ResolveLockRequest { txn_infos, ..Default::default() };
+    store.call(Engine::resolve_lock, request.clone());
+    assert!(store.engine.take_crash().is_some());
+    store.engine.lacks_resolved_ts = true;
+    store.call(Engine::resolve_lock, request);
     assert_eq!(store.engine.locks().count(), 0);
 }
 

@@ -38,6 +38,14 @@ pub enum Debris {
     Shared,
     /// The primary is committed, and the other keys hold shared prewrite locks.
     SharedCommitted,
+    /// Every key is prewritten, all but the primary under shared locks. One `ResolveLock` that
+    /// settles two such transactions on the same key crashes TiKV.
+    SharedPrewritten,
+    /// As `PrimaryCommitted`, but the primary is locked again, on top of its own commit record.
+    /// A status check past the TTL crashes TiKV.
+    PrimaryRelocked,
+    /// Every key is committed, and the last is locked again, on top of its own commit record.
+    SecondaryRelocked,
 }
 
 impl Debris {
@@ -56,6 +64,9 @@ impl Debris {
         Self::AsyncFallback,
         Self::Shared,
         Self::SharedCommitted,
+        Self::SharedPrewritten,
+        Self::PrimaryRelocked,
+        Self::SecondaryRelocked,
     ];
 
     /// Whether a correct resolver commits it, at [`Txn::commit_ts`]. Otherwise it rolls it back.
@@ -68,12 +79,15 @@ impl Debris {
                 | Self::AsyncPrewritten
                 | Self::AsyncSecondaryCommitted
                 | Self::SharedCommitted
+                | Self::PrimaryRelocked
+                | Self::SecondaryRelocked
         )
     }
 
     fn fewest_keys(self) -> usize {
         match self {
             Self::Prewritten | Self::Pessimistic | Self::AsyncPrewritten => 1,
+            Self::PrimaryRelocked => 1,
             Self::StalePessimistic | Self::StalePrimaryIsSecondary => 3,
             _ => 2,
         }
@@ -136,6 +150,16 @@ impl Txn {
             Debris::SharedCommitted => {
                 self.claim_keys(secondaries, Claim::Share)?;
                 self.prewrite_and_commit(primary)
+            }
+            Debris::SharedPrewritten => {
+                self.claim_keys(secondaries, Claim::Share)?;
+                self.prewrite_keys(&keys)
+            }
+            Debris::PrimaryRelocked => {
+                self.prewrite_and_commit(primary).and_then(|()| self.prewrite_again(primary))
+            }
+            Debris::SecondaryRelocked => {
+                self.prewrite_and_commit(&keys).and_then(|()| self.prewrite_again(last))
             }
         }
     }

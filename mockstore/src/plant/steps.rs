@@ -77,6 +77,21 @@ impl Txn {
         self.prewrite_keys(&self.committed_keys())
     }
 
+    /// Prewrites `keys` with no check for conflicts. After their commit, that leaves each lock
+    /// on its own commit record, and a request to roll such a lock back crashes TiKV.
+    pub fn prewrite_again<K: AsRef<[u8]>>(
+        &mut self,
+        keys: impl IntoIterator<Item = K>,
+    ) -> Result<(), Refused> {
+        self.by_region(&to_keys(keys)).into_iter().try_for_each(|keys| {
+            let mut request = self.prewrite_request(keys);
+            // Only an optimistic request may skip the check.
+            (request.skip_constraint_check, request.for_update_ts) = (true, 0);
+            (request.use_async_commit, request.min_commit_ts) = (false, 0);
+            accepted(self.send(&keys[0], |engine, scope| engine.prewrite(scope, request))?.errors)
+        })
+    }
+
     /// Commits `keys`, at the same timestamp as any that it has committed before.
     pub fn commit<K: AsRef<[u8]>>(
         &mut self,

@@ -114,6 +114,11 @@ impl Cluster {
         }
     }
 
+    /// Sets the release that PD reports for `store`. It still answers as 8.5.6 does.
+    pub fn set_store_version(&self, store: u64, version: &str) {
+        self.state().topology.store_mut(store).version = version.into();
+    }
+
     /// Adds an empty store and returns its id.
     ///
     /// # Panics

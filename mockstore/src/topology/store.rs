@@ -29,6 +29,7 @@ pub(crate) struct StoreInfo {
     pub role: Role,
     pub health: Health,
     pub removed: bool,
+    pub version: String,
     /// The highest timestamp that this store has served. Async commits land above it.
     pub max_ts: u64,
     pub queue: Queue,
@@ -45,6 +46,7 @@ impl StoreInfo {
             role,
             health: Health::Up,
             removed: false,
+            version: TIKV_VERSION.into(),
             max_ts: 0,
             queue: Queue::default(),
             started_at_ms: now_ms,
@@ -81,7 +83,7 @@ impl StoreInfo {
             state: state.into(),
             node_state: node_state.into(),
             labels: Vec::from_iter((self.role == Role::Tiflash).then_some(engine)),
-            version: TIKV_VERSION.into(),
+            version: self.version.clone(),
             start_timestamp: (self.started_at_ms / 1000) as i64,
             last_heartbeat: (heartbeat_ms as i64).saturating_mul(1_000_000),
             ..Default::default()

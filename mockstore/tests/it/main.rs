@@ -1,6 +1,7 @@
 //! The mock cluster, seen through its gRPC services.
 
 mod batches;
+mod crashes;
 mod faults;
 mod log_backup;
 mod pd;

@@ -34,6 +34,9 @@ async fn each_kind_of_debris_leaves_its_own_locks_and_commits() {
         (Debris::AsyncFallback, "amx", ""),
         (Debris::Shared, "amx", ""),
         (Debris::SharedCommitted, "mx", "a"),
+        (Debris::SharedPrewritten, "amx", ""),
+        (Debris::PrimaryRelocked, "amx", "a"),
+        (Debris::SecondaryRelocked, "x", "amx"),
     ];
     assert_eq!(expected.map(|(debris, ..)| debris), Debris::ALL);
     for (debris, locked, written) in expected {

@@ -3,8 +3,9 @@
 use mockstore::{Cluster, Rpc};
 
 /// The calls that change nothing. Naming these, and not the writes, makes a new call a failure.
-const READS: [Rpc; 14] = [
+const READS: [Rpc; 16] = [
     Rpc::BatchCommands,
+    Rpc::BatchGet,
     Rpc::EtcdRange,
     Rpc::GetAllKeyspaces,
     Rpc::GetAllStores,
@@ -14,6 +15,7 @@ const READS: [Rpc; 14] = [
     Rpc::GetMembers,
     Rpc::GetRegionById,
     Rpc::GetStore,
+    Rpc::HealthCheck,
     Rpc::MvccGetByKey,
     Rpc::ScanLock,
     Rpc::ScanRegions,

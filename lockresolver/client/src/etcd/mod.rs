@@ -7,6 +7,7 @@
 //! A watch only ever says "look again". Decisions come from reads, so a compaction, a restart or a
 //! broken stream costs one more read and loses nothing.
 
+pub(crate) mod deaths;
 mod election;
 mod identity;
 mod kv;

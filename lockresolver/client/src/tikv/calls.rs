@@ -1,13 +1,17 @@
 //! The calls that find and settle locks.
 //!
-//! A few requests crash a store, and this is the only place where any request is built:
+//! A few requests crash a store, and this is the only place where a write is built:
 //!
 //! | Request | Why it cannot be sent |
 //! |---|---|
 //! | A future timestamp in a field that raises the store's clock | each is checked against PD's clock |
 //! | A scan with a huge limit, or an end before its start | the limit is capped, and a range is never empty |
-//! | `ResolveLock` with keys but no transaction | keys are never set |
+//! | `ResolveLock` with keys but no transaction | keys come with a lock's start, which is never zero |
+//! | A write that names one key twice | keys are sorted and made unique |
 //! | `UnsafeDestroyRange` with an open bound | the client has no such call |
+//!
+//! Two more depend on what the keys hold, and are for the resolver to avoid: ending two holders of
+//! a shared lock in one request, and rolling back a lock that lies on its own commit record.
 //!
 //! A commit timestamp raises no clock, and is not checked: a store chose it, and for an async
 //! commit it may lie just past the latest that PD has issued.
@@ -15,12 +19,13 @@
 use std::num::NonZeroU32;
 
 use bytes::Bytes;
-use futures::future::try_join_all;
+use futures::future::join_all;
 use gcutil::{Key, KeyRange, Page, Region, Result, Timestamp, WalkOptions};
 use locktide_proto::kvrpcpb as kv;
 
-use super::link::Request;
+use super::cause::Cause;
 use super::replies;
+use super::request::Request;
 use crate::{Applied, Client, Expiry, Outcome, SecondaryStatus, StatusQuery, TxnStatus, invalid};
 
 /// A store writes a request's keys as one Raft entry. This many of the longest keys fit in one.
@@ -36,10 +41,24 @@ const KEYS_PER_REQUEST: usize = 512;
 impl Client {
     /// Returns up to `limit` locks of transactions that started at or before `max_ts`, from the
     /// part of `range` that lies in its first region. The limit may be at most
-    /// [`WalkOptions::LARGEST_PAGE`].
+    /// [`WalkOptions::LARGEST_PAGE`]. If that many do not fit in a reply, a full page has fewer.
     ///
     /// Fails with [`Locked`](gcutil::ErrorKind::Locked) if a write in flight hides the answer.
     pub async fn scan_locks(
+        &self,
+        range: &KeyRange,
+        max_ts: Timestamp,
+        mut limit: NonZeroU32,
+    ) -> Result<Page> {
+        loop {
+            match (self.scan_page(range, max_ts, limit).await, NonZeroU32::new(limit.get() / 2)) {
+                (Err(error), Some(half)) if Cause::TooLarge.is_behind(&error) => limit = half,
+                (page, _) => return page,
+            }
+        }
+    }
+
+    async fn scan_page(
         &self,
         range: &KeyRange,
         max_ts: Timestamp,
@@ -81,6 +100,7 @@ impl Client {
         let current_ts = match query.expiry {
             Expiry::At(now) => self.pd().ensure_reached("the time", now).await.map(|()| now)?,
             Expiry::Always => Timestamp::MAX,
+            Expiry::Never => Timestamp::ZERO,
         };
         let check = |_: &Region| kv::CheckTxnStatusRequest {
             primary_key: wire(&query.primary),
@@ -119,6 +139,8 @@ impl Client {
     /// Commits or rolls back all the prewritten locks that these transactions hold in `region`.
     ///
     /// The store takes each outcome on trust, so it must come from the transaction's primary.
+    /// **It crashes** if two of the transactions share a lock anywhere in the region. So several
+    /// are sent only to a region with the very bounds of `region`, which the caller has looked at.
     pub async fn resolve_in_region(
         &self,
         region: &Region,
@@ -131,7 +153,11 @@ impl Client {
         let resolve = |current: &Region| {
             let request =
                 || kv::ResolveLockRequest { txn_infos: txn_infos.clone(), ..Default::default() };
-            current.range.covers(&region.range).then(request)
+            let fits = match outcomes {
+                [_] => current.range.covers(&region.range),
+                _ => current.range == region.range,
+            };
+            fits.then(request)
         };
         match self.dispatch(region.range.start(), resolve).await? {
             None => Ok(Applied::RegionChanged),
@@ -141,6 +167,26 @@ impl Client {
                 Err(replies::key_error(&error).context(failed))
             }
         }
+    }
+
+    /// Commits or rolls back one transaction on `keys`, and touches no other key.
+    pub async fn resolve_keys(
+        &self,
+        start_ts: Timestamp,
+        outcome: Outcome,
+        keys: &[Key],
+    ) -> Result<()> {
+        let kv::TxnInfo { txn, status, .. } = txn_info(&(start_ts, outcome))?;
+        let resolve = |keys| kv::ResolveLockRequest {
+            start_version: txn,
+            commit_version: status,
+            keys,
+            ..Default::default()
+        };
+        let read = |reply: kv::ResolveLockResponse, _: &[Key]| {
+            reply.error.map_or(Ok(()), |error| Err(replies::key_error(&error)))
+        };
+        self.for_each_region(keys, resolve, read).await.map(drop)
     }
 
     /// Releases the pessimistic locks that a transaction took on `keys` at or before
@@ -166,22 +212,9 @@ impl Client {
         })
     }
 
-    /// Reads how the transaction that started at `start_ts` ended on `key`, and changes nothing.
-    /// Returns nothing if it has not ended there, or if GC has dropped the record.
-    pub async fn recorded_outcome(
-        &self,
-        key: &Key,
-        start_ts: Timestamp,
-    ) -> Result<Option<Outcome>> {
-        let read = |_: &Region| kv::MvccGetByKeyRequest { context: None, key: wire(key) };
-        let (_, reply) = self.send(key, read).await?;
-        replies::recorded(reply, start_ts)
-            .map_err(|error| error.context(format!("cannot read key {key}")))
-    }
-
     /// Sends each region its share of `keys`, all at once. No request has an empty list, which
     /// to a store can mean the whole region.
-    async fn for_each_region<R: Request, T>(
+    pub(super) async fn for_each_region<R: Request, T>(
         &self,
         keys: &[Key],
         build: impl Fn(Vec<Bytes>) -> R,
@@ -211,7 +244,9 @@ impl Client {
                 Ok::<_, gcutil::Error>(answers)
             });
         }
-        Ok(try_join_all(groups).await?.into_iter().flatten().collect())
+        // No request is dropped for another's failure, since the guard must see how each write ends.
+        let answers: Result<Vec<_>> = join_all(groups).await.into_iter().collect();
+        Ok(answers?.into_iter().flatten().collect())
     }
 }
 
@@ -222,6 +257,7 @@ fn share<'k>(keys: &'k [Key], region: &Region) -> &'k [Key] {
 
 fn txn_info(&(start_ts, outcome): &(Timestamp, Outcome)) -> Result<kv::TxnInfo> {
     let status = match outcome {
+        _ if start_ts == Timestamp::ZERO => return Err(invalid("no transaction starts at 0")),
         Outcome::RolledBack => 0,
         Outcome::Committed(commit_ts) if commit_ts > start_ts => commit_ts.get(),
         // On the wire a commit at zero is a rollback.
@@ -232,6 +268,6 @@ fn txn_info(&(start_ts, outcome): &(Timestamp, Outcome)) -> Result<kv::TxnInfo> 
     Ok(kv::TxnInfo { txn: start_ts.get(), status, ..Default::default() })
 }
 
-fn wire(key: &Key) -> Bytes {
+pub(super) fn wire(key: &Key) -> Bytes {
     key.clone().into_bytes()
 }

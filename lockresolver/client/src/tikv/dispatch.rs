@@ -11,19 +11,19 @@ use std::time::Duration;
 use futures::TryFutureExt;
 use gcutil::{Backoff, Error, Key, Region, Result, StoreId};
 use locktide_proto::kvrpcpb::Context;
-use locktide_proto::{errorpb, metapb};
+use locktide_proto::metapb;
 
-use super::link::Request;
-use super::replies::quoted;
-use super::stores::Target;
-use crate::routing::{Replica, Route, Router};
+use super::cause::Cause;
+use super::refusals::{LONGEST_BUSY_PAUSE, Reaction, react, reason};
+use super::request::Request;
+use super::stores::Unanswered;
+use crate::routing::{Replica, Route};
 use crate::{Client, refused, unavailable};
 
 /// Outlasts an election in a region, which takes up to twenty seconds.
 const RETRY_BUDGET: Duration = Duration::from_secs(40);
 /// A busy store is alive, and worth waiting for through a long write stall.
 const BUSY_BUDGET: Duration = Duration::from_secs(600);
-const LONGEST_BUSY_PAUSE: Duration = Duration::from_secs(10);
 /// News of a new leader or new bounds is followed at once this many times. More is a loop.
 const FREE_CORRECTIONS: u32 = 3;
 /// A store abandons a write that has waited this long, well before our own deadline.
@@ -45,7 +45,12 @@ impl Client {
                 Some(retries) => retries.choose(&route),
                 None => route.leader().unwrap_or(route.voters[0]),
             };
-            request.set_context(self.context::<R>(&route, replica));
+            let context = self.context::<R>(&route, replica, request.take_context());
+            request.set_context(context);
+            let transactions = request.writes_for();
+            if self.0.guard.suspects_any(&transactions) {
+                Box::pin(self.admit(&transactions)).await?;
+            }
             let store = self.0.stores.get(replica.store);
             let (reaction, error) = match self.0.stores.send(&store, &request).await {
                 Ok(mut reply) => match R::take_region_error(&mut reply) {
@@ -62,11 +67,19 @@ impl Client {
                     }
                     None => return Ok(Some((self.0.router.learn(route.led_by(replica)), reply))),
                 },
-                Err(error) if error.is_transient() => {
+                Err(Unanswered { error, was_sent }) if error.is_transient() => {
                     self.0.router.forget(&route);
-                    (Reaction::GoAround(replica.store), error)
+                    if was_sent && !transactions.is_empty() {
+                        let store = replica.store;
+                        Box::pin(self.look_for_death(store, R::WHAT, key, &transactions)).await?;
+                    }
+                    if request.history_of().is_some() && Cause::Late.is_behind(&error) {
+                        (Reaction::Fail, error)
+                    } else {
+                        (Reaction::GoAround(replica.store), error)
+                    }
                 }
-                Err(error) => (Reaction::Fail, error),
+                Err(Unanswered { error, .. }) => (Reaction::Fail, error),
             };
             let id = route.region.id;
             let retries = retries.get_or_insert_with(|| Box::new(Retries::new(id.0)));
@@ -87,7 +100,7 @@ impl Client {
         sent.map_ok(|sent| sent.expect("no region was declined"))
     }
 
-    fn context<R: Request>(&self, route: &Route, replica: Replica) -> Context {
+    fn context<R: Request>(&self, route: &Route, replica: Replica, own: Context) -> Context {
         let Region { id, version, .. } = route.region;
         let store_id = replica.store.0;
         Context {
@@ -96,95 +109,11 @@ impl Client {
             region_epoch: Some(metapb::RegionEpoch { conf_ver: route.conf_version, version }),
             peer: Some(metapb::Peer { id: replica.id, store_id, ..Default::default() }),
             max_execution_duration_ms: if R::IS_SCAN { 0 } else { MAX_EXECUTION_MS },
-            // TiDB's name for this work, by which stores label and throttle it as background.
+            // TiDB's name for this work. Stores label their metrics with it, and throttle it only
+            // if a resource group lists `gc` as a background type.
             request_source: "internal_gc".into(),
-            ..Default::default()
+            ..own
         }
-    }
-}
-
-/// What to do about a failed attempt.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Reaction {
-    /// The route has been corrected.
-    Follow,
-    /// The condition passes in moments.
-    Wait,
-    /// The condition takes seconds to pass.
-    WaitLong,
-    /// This store does not answer, or cannot serve the region. Ask another replica.
-    GoAround(StoreId),
-    /// The store is overloaded, and asks for at least this pause.
-    SlowDown(Duration),
-    Fail,
-}
-
-/// Corrects what `error` shows to be wrong.
-fn react(
-    router: &Router,
-    route: &Arc<Route>,
-    asked: Replica,
-    store: &Target,
-    error: errorpb::Error,
-) -> Result<Reaction> {
-    let reload = |reaction| {
-        router.forget(route);
-        Ok(reaction)
-    };
-    if let Some(not_leader) = error.not_leader {
-        let hint = not_leader.leader.as_ref().and_then(Replica::voter);
-        let Some(leader) = hint.filter(|&leader| leader != asked) else {
-            return reload(Reaction::GoAround(asked.store));
-        };
-        router.learn(route.led_by(leader));
-        Ok(Reaction::Follow)
-    } else if let Some(mismatch) = error.epoch_not_match {
-        router.forget(route);
-        let mut reaction = Reaction::Wait;
-        for region in mismatch.current_regions {
-            // The store may be the one that is behind. The parts of a split start on its leader.
-            let current = Route::parse(region, Some(asked.store))?;
-            if let Some(current) = current.filter(|new| new.region.version > route.region.version) {
-                router.learn(current);
-                reaction = Reaction::Follow;
-            }
-        }
-        Ok(reaction)
-    } else if let Some(busy) = error.server_is_busy {
-        store.note_busy();
-        Ok(Reaction::SlowDown(Duration::from_millis(busy.backoff_ms).min(LONGEST_BUSY_PAUSE)))
-    } else if error.store_not_match.is_some() {
-        store.unlink();
-        reload(Reaction::GoAround(asked.store))
-    } else if error.is_witness.is_some() || error.recovery_in_progress.is_some() {
-        reload(Reaction::GoAround(asked.store))
-    } else if error.disk_full.is_some() {
-        Ok(Reaction::WaitLong)
-    } else if error.flashback_in_progress.is_some()
-        || error.flashback_not_prepared.is_some()
-        || error.raft_entry_too_large.is_some()
-        // A store gives this refusal no field of its own.
-        || error.message.contains("invalid max_ts update")
-    {
-        Ok(Reaction::Fail)
-    } else if error.stale_command.is_some()
-        || error.region_not_initialized.is_some()
-        || error.max_timestamp_not_synced.is_some()
-        || error.read_index_not_ready.is_some()
-        || error.proposal_in_merging_mode.is_some()
-    {
-        Ok(Reaction::Wait)
-    } else {
-        // The region, the key or the replica is elsewhere, or the error is one that we do not know.
-        reload(Reaction::Wait)
-    }
-}
-
-fn reason(error: &errorpb::Error) -> String {
-    match &error.not_leader {
-        Some(not_leader) if not_leader.leader.is_none() => "the region has no leader".to_owned(),
-        _ if error.message.is_empty() => "it gave a region error without a message".to_owned(),
-        _ => quoted(&error.message),
     }
 }
 

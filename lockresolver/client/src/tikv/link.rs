@@ -4,21 +4,20 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use locktide_proto::kvrpcpb::{self as kv, Context};
-use locktide_proto::tikvpb::batch_commands_request::request::Cmd as Command;
-use locktide_proto::tikvpb::batch_commands_response::response::Cmd as Reply;
+use locktide_proto::Channel;
+use locktide_proto::health::HealthCheckRequest;
+use locktide_proto::health::health_check_response::ServingStatus;
+use locktide_proto::health::health_client::HealthClient;
 use locktide_proto::tikvpb::tikv_client::TikvClient;
-use locktide_proto::{Channel, errorpb};
 use parking_lot::Mutex;
 use tonic::{Code, Status};
 
 use super::batch::{BatchStream, Call};
-use crate::transport::{MAX_MESSAGE_BYTES, STORE_ENCODINGS};
+use super::request::Request;
+use crate::transport::{MAX_MESSAGE_BYTES, STORE_ENCODINGS, is_transient, within};
 
-/// A scan may have to step over millions of deleted locks that await compaction.
-const SCAN_DEADLINE: Duration = Duration::from_secs(60);
-/// Leaves room for a store to give up by itself first, and say why.
-const DEADLINE: Duration = Duration::from_secs(30);
+/// A health check touches no data.
+const HEALTH_DEADLINE: Duration = Duration::from_secs(5);
 
 pub(crate) struct Link {
     pub(crate) address: String,
@@ -26,20 +25,48 @@ pub(crate) struct Link {
     stream: Mutex<Option<Arc<BatchStream>>>,
     /// Set once the store, or a proxy before it, has shown that it lacks `BatchCommands`.
     unary_only: AtomicBool,
+    has_answered: AtomicBool,
 }
 
 impl Link {
     pub(super) fn new(address: String, channel: Channel) -> Self {
-        Self { address, channel, stream: Mutex::new(None), unary_only: AtomicBool::new(false) }
+        let (stream, unary_only, has_answered) = Default::default();
+        Self { address, channel, stream, unary_only, has_answered }
+    }
+
+    /// Tells whether the store has answered here, and nothing has shown that it has gone since.
+    pub(super) fn is_up(&self) -> bool {
+        self.has_answered.load(Ordering::Relaxed)
+            && self.stream.lock().as_ref().is_none_or(|stream| !stream.has_ended())
+    }
+
+    /// Succeeds if the store serves. A proxy that rejects the question is taken for a yes.
+    pub(super) async fn check_health(&self) -> Result<(), Status> {
+        let mut client = HealthClient::new(self.channel.clone());
+        match within(HEALTH_DEADLINE, client.check(HealthCheckRequest::default())).await {
+            Ok(reply) if reply.get_ref().status() == ServingStatus::NotServing => {
+                Err(Status::unavailable("it is not serving"))
+            }
+            Err(status) if is_transient(&status) => Err(status),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) async fn send<R: Request>(&self, request: &R) -> Result<R::Reply, Status> {
+        let reply = self.exchange(request).await?;
+        self.has_answered.store(true, Ordering::Relaxed);
+        Ok(reply)
     }
 
     /// Sends `request` on the shared stream where it can, and as a call of its own otherwise.
-    pub(super) async fn send<R: Request>(&self, request: &R) -> Result<R::Reply, Status> {
+    async fn exchange<R: Request>(&self, request: &R) -> Result<R::Reply, Status> {
         if let Some(call) = self.enqueue(request) {
             match call.await {
                 Err(status) if status.code() == Code::Unimplemented => {
                     self.unary_only.store(true, Ordering::Relaxed);
                 }
+                // A batch of replies was too large, which ends the stream. Alone, this one may fit.
+                Err(status) if status.code() == Code::OutOfRange => {}
                 // An empty reply would read as "rolled back" or "no locks".
                 reply => {
                     let wrong = || Status::data_loss("the reply is to another kind of request");
@@ -67,82 +94,3 @@ impl Link {
         STORE_ENCODINGS.into_iter().fold(client, TikvClient::accept_compressed)
     }
 }
-
-/// A request that is addressed to one region. Each of them can be repeated without harm.
-pub(super) trait Request: Clone + Send + Sync {
-    type Reply: Send;
-    /// Completes "cannot …".
-    const WHAT: &str;
-    const DEADLINE: Duration;
-    /// Whether it counts against the scan rate.
-    const IS_SCAN: bool;
-
-    fn set_context(&mut self, context: Context);
-    fn take_region_error(reply: &mut Self::Reply) -> Option<Box<errorpb::Error>>;
-    fn send_alone(
-        self,
-        client: TikvClient<Channel>,
-    ) -> impl Future<Output = Result<Self::Reply, Status>> + Send;
-
-    /// Returns nothing for a request that `BatchCommands` does not carry.
-    fn to_command(&self) -> Option<Command> {
-        None
-    }
-
-    fn from_reply(_: Reply) -> Option<Self::Reply> {
-        None
-    }
-}
-
-macro_rules! request {
-    ($request:ident -> $reply:ident, $method:ident, $what:literal, scan: $scan:literal
-        $(, batched: $variant:ident)?) => {
-        impl Request for kv::$request {
-            type Reply = kv::$reply;
-            const WHAT: &str = $what;
-            const DEADLINE: Duration = if $scan { SCAN_DEADLINE } else { DEADLINE };
-            const IS_SCAN: bool = $scan;
-
-            fn set_context(&mut self, context: Context) {
-                self.context = Some(context);
-            }
-
-            fn take_region_error(reply: &mut Self::Reply) -> Option<Box<errorpb::Error>> {
-                reply.region_error.take()
-            }
-
-            async fn send_alone(
-                self,
-                mut client: TikvClient<Channel>,
-            ) -> Result<Self::Reply, Status> {
-                Ok(client.$method(self).await?.into_inner())
-            }
-
-            $(
-                fn to_command(&self) -> Option<Command> {
-                    Some(Command::$variant(self.clone()))
-                }
-
-                fn from_reply(reply: Reply) -> Option<Self::Reply> {
-                    match reply {
-                        Reply::$variant(reply) => Some(reply),
-                        _ => None,
-                    }
-                }
-            )?
-        }
-    };
-}
-
-request!(ScanLockRequest -> ScanLockResponse, kv_scan_lock,
-    "scan locks", scan: true, batched: ScanLock);
-request!(CheckTxnStatusRequest -> CheckTxnStatusResponse, kv_check_txn_status,
-    "check a transaction", scan: false, batched: CheckTxnStatus);
-request!(CheckSecondaryLocksRequest -> CheckSecondaryLocksResponse, kv_check_secondary_locks,
-    "check secondary locks", scan: false, batched: CheckSecondaryLocks);
-request!(ResolveLockRequest -> ResolveLockResponse, kv_resolve_lock,
-    "resolve locks", scan: false, batched: ResolveLock);
-request!(PessimisticRollbackRequest -> PessimisticRollbackResponse, kv_pessimistic_rollback,
-    "release pessimistic locks", scan: false, batched: PessimisticRollback);
-request!(MvccGetByKeyRequest -> MvccGetByKeyResponse, mvcc_get_by_key,
-    "read a key's history", scan: false);

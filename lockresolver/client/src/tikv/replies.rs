@@ -97,29 +97,6 @@ pub(super) fn secondaries(
     Ok(SecondaryStatus::Locked(locks))
 }
 
-pub(super) fn recorded(
-    reply: kv::MvccGetByKeyResponse,
-    start_ts: Timestamp,
-) -> Result<Option<Outcome>> {
-    if !reply.error.is_empty() {
-        return Err(refused(quoted(&reply.error)));
-    }
-    for write in reply.info.unwrap_or_default().writes {
-        if write.start_ts == start_ts.get() {
-            return match Op::try_from(write.r#type) {
-                Ok(Op::Put | Op::Del | Op::Lock) => committed(start_ts, write.commit_ts).map(Some),
-                Ok(Op::Rollback) => Ok(Some(Outcome::RolledBack)),
-                _ => Err(broken(format!("a record has the unknown type {}", write.r#type))),
-            };
-        }
-        // A rollback that falls on another transaction's commit timestamp is kept as a flag on it.
-        if write.has_overlapped_rollback && write.commit_ts == start_ts.get() {
-            return Ok(Some(Outcome::RolledBack));
-        }
-    }
-    Ok(None)
-}
-
 /// Describes a refusal that the request does not provide for.
 pub(super) fn key_error(error: &kv::KeyError) -> Error {
     if let Some(expired) = &error.commit_ts_expired {
@@ -147,7 +124,7 @@ pub(super) fn quoted(text: &str) -> String {
     format!("the store says {text:?}")
 }
 
-fn committed(start_ts: Timestamp, commit_ts: u64) -> Result<Outcome> {
+pub(super) fn committed(start_ts: Timestamp, commit_ts: u64) -> Result<Outcome> {
     match Timestamp::new(commit_ts) {
         commit_ts if commit_ts > start_ts => Ok(Outcome::Committed(commit_ts)),
         _ => Err(broken(format!("transaction {start_ts} cannot have committed at {commit_ts}"))),

@@ -16,10 +16,13 @@ use locktide_proto::pdpb::{GetAllStoresRequest, GetStoreRequest};
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until};
-use tonic::Status;
+use tonic::{Code, Status};
 
-use super::link::{Link, Request};
+use super::cause::Cause;
+use super::history::Overruns;
+use super::link::Link;
 use super::pacer::Pacer;
+use super::request::Request;
 use crate::pd::Pd;
 use crate::transport::{failure, printable, within};
 use crate::{Config, unavailable};
@@ -33,6 +36,7 @@ pub(crate) struct Stores {
     connector: Arc<dyn Connector>,
     concurrency: NonZeroU32,
     scan_pacer: Option<Pacer>,
+    overruns: Overruns,
     by_id: Mutex<BTreeMap<StoreId, Arc<Target>>>,
 }
 
@@ -42,17 +46,33 @@ pub(crate) struct Target {
     slots: Semaphore,
     /// Lets one scan at a time hold a slot while it waits for the pacer.
     scan_turnstile: tokio::sync::Mutex<()>,
+    /// Held while the store reads a key's history for us.
+    history_turn: tokio::sync::Mutex<()>,
     busy_until: Mutex<Option<Instant>>,
     link: Mutex<Option<Arc<Link>>>,
     /// Held while asking PD for the address. Those who waited for it share a failure.
     failed_lookup: tokio::sync::Mutex<Option<(Instant, Error)>>,
 }
 
+/// An attempt that got no reply.
+pub(super) struct Unanswered {
+    pub(super) error: Error,
+    /// Whether the request left for a store that was up. If so it may be why the store is not now.
+    pub(super) was_sent: bool,
+}
+
 impl Stores {
     pub(crate) fn new(pd: Arc<Pd>, connector: Arc<dyn Connector>, config: &Config) -> Self {
         let (concurrency, scan_pacer) =
             (config.store_concurrency, config.scan_rate.map(Pacer::new));
-        Self { pd, connector, concurrency, scan_pacer, by_id: Mutex::default() }
+        Self {
+            pd,
+            connector,
+            concurrency,
+            scan_pacer,
+            overruns: Overruns::default(),
+            by_id: Mutex::default(),
+        }
     }
 
     pub(crate) fn get(&self, id: StoreId) -> Arc<Target> {
@@ -61,6 +81,7 @@ impl Stores {
             id,
             slots: Semaphore::new(slots),
             scan_turnstile: Default::default(),
+            history_turn: Default::default(),
             busy_until: Mutex::new(None),
             link: Mutex::new(None),
             failed_lookup: Default::default(),
@@ -69,21 +90,63 @@ impl Stores {
     }
 
     /// Makes one attempt at `request`, within the limits.
-    pub(super) async fn send<R: Request>(&self, store: &Target, request: &R) -> Result<R::Reply> {
+    pub(super) async fn send<R: Request>(
+        &self,
+        store: &Target,
+        request: &R,
+    ) -> Result<R::Reply, Unanswered> {
+        let Some(key) = request.history_of() else { return self.attempt(store, request).await };
+        let _turn = store.history_turn.lock().await;
+        self.overruns.check(store.id, &key).map_err(Unanswered::unsent)?;
+        match Box::pin(self.attempt(store, request)).await {
+            // A store that answers is not down but still reading, and nothing can stop it.
+            Err(Unanswered { error, was_sent })
+                if Cause::Late.is_behind(&error) && Box::pin(self.is_serving(store)).await =>
+            {
+                Err(Unanswered { error: self.overruns.note(store.id, key), was_sent })
+            }
+            reply => reply,
+        }
+    }
+
+    /// Asks the store whether it is up.
+    pub(super) async fn is_serving(&self, store: &Target) -> bool {
+        let Ok(link) = self.link(store).await else { return false };
+        link.check_health().await.map_err(|status| store.failed(&link, "answer", &status)).is_ok()
+    }
+
+    async fn attempt<R: Request>(
+        &self,
+        store: &Target,
+        request: &R,
+    ) -> Result<R::Reply, Unanswered> {
         let pacer = self.scan_pacer.as_ref().filter(|_| R::IS_SCAN);
         let turn = match pacer {
             Some(_) => Some(store.scan_turnstile.lock().await),
             None => None,
         };
         let _slot = store.slot().await;
-        let link = self.link(store).await?;
+        let link = self.link(store).await.map_err(Unanswered::unsent)?;
+        // A write is blamed for a store's death only if the store was alive when it left.
+        if !link.is_up() && !request.writes_for().is_empty() {
+            let health = Box::pin(link.check_health()).await;
+            health.map_err(|status| Unanswered::unsent(store.failed(&link, R::WHAT, &status)))?;
+        }
         // Last of all the waits, so that scans which were held up do not leave in a burst.
         if let Some(pacer) = pacer {
             pacer.wait().await;
         }
         drop(turn);
         let reply = within(R::DEADLINE, link.send(request)).await;
-        reply.map_err(|status| store.failed(&link, R::WHAT, &status))
+        reply.map_err(|status| {
+            let error = store.failed(&link, R::WHAT, &status);
+            let error = match status.code() {
+                Code::DeadlineExceeded => Cause::Late.behind(error),
+                Code::OutOfRange => Cause::TooLarge.behind(error),
+                _ => error,
+            };
+            Unanswered { error, was_sent: true }
+        })
     }
 
     /// Returns the connection to `store`. After a failure its address is looked up afresh.
@@ -149,6 +212,12 @@ impl Stores {
             true
         });
         Ok(stores)
+    }
+}
+
+impl Unanswered {
+    fn unsent(error: Error) -> Self {
+        Self { error, was_sent: false }
     }
 }
 

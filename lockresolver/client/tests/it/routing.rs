@@ -255,7 +255,6 @@ async fn region_errors_that_pass_are_retried_and_the_rest_fail_at_once() {
         ReadIndexNotReady,
         ProposalInMergingMode,
         RegionNotInitialized,
-        DiskFull,
         RecoveryInProgress,
         IsWitness,
         EmptyEpochNotMatch,
@@ -274,6 +273,47 @@ async fn region_errors_that_pass_are_retried_and_the_rest_fail_at_once() {
         inject(&cluster, Effect::Refuse(error), Rpc::ScanLock, 1);
         assert_fails(scan(&client, "a").await, Refused, "cannot scan locks");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refusal_without_a_message_is_named_by_its_kind() {
+    for (error, words) in [
+        (RegionError::ServerIsBusy, r#"it is busy: the store says "scheduler is busy""#),
+        (RegionError::MaxTimestampNotSynced, "yet to get a time from PD"),
+    ] {
+        let (cluster, client) = three_regions().await;
+        inject(&cluster, Effect::Refuse(error), Rpc::ScanLock, u64::MAX);
+        assert_fails(scan(&client, "a").await, Unavailable, words);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_full_disk_is_waited_for_and_stops_no_scan() {
+    let (cluster, client) = three_regions().await;
+    let start_ts = cluster.plant(Debris::Prewritten, ["a"]).start_ts();
+    let roll_back = async || client.resolve_keys(start_ts, Outcome::RolledBack, &keys(["a"])).await;
+    let full = mockstore::Fault::new(Effect::Refuse(RegionError::DiskFull));
+
+    let fault = cluster.inject(full.clone());
+    assert_eq!((scan(&client, "a").await.unwrap().locks.len(), fault.hits()), (1, 0));
+    assert_fails(roll_back().await, Unavailable, "a disk is full");
+    fault.clear();
+    let fault = cluster.inject(full.times(3));
+    roll_back().await.unwrap();
+    assert_eq!((cluster.lock_count(), fault.hits()), (0, 3));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_page_that_is_too_large_is_asked_for_alone_and_then_halved() {
+    let (cluster, client) = three_regions().await;
+    cluster.plant(Debris::Prewritten, ["a", "b", "c", "d"]);
+    for (oversized, locks) in [(1, 4), (2, 2), (4, 1)] {
+        inject(&cluster, Effect::OversizedReply, Rpc::ScanLock, oversized);
+        let page = client.scan_locks(&from("a"), cluster.now(), count(4)).await.unwrap();
+        assert_eq!((page.locks.len(), page.is_full), (locks, true));
+    }
+    inject(&cluster, Effect::OversizedReply, Rpc::ScanLock, u64::MAX);
+    assert_fails(scan(&client, "a").await, gcutil::ErrorKind::Protocol, "too large");
 }
 
 #[tokio::test(start_paused = true)]

@@ -51,6 +51,8 @@ async fn every_answer_is_the_one_a_real_tikv_gave() {
 /// Stops at the first difference, since later answers depend on it.
 async fn replay(service: &ServiceDescriptor, steps: &[Json]) -> Result<(), String> {
     let cluster = Cluster::builder().stores(1).build();
+    // As on the store that was recorded.
+    cluster.disable_resolved_ts();
     let notation = Notation { base_ms: cluster.now().physical_ms() + 1 };
     cluster.advance_clock(Duration::from_secs(1));
     let context = context(&cluster).await;

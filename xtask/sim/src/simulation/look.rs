@@ -48,7 +48,9 @@ pub(super) fn check_request(rpc: Rpc) -> Result<(), String> {
     match rpc {
         Rpc::BatchCommands
         | Rpc::ScanLock
+        | Rpc::BatchGet
         | Rpc::MvccGetByKey
+        | Rpc::HealthCheck
         | Rpc::Tso
         | Rpc::GetMembers
         | Rpc::GetStore

@@ -18,7 +18,7 @@ Examples:
   locktide locks resolve --pd 10.0.0.1:2379 --txn 464612576198656000
 
 This does what any reader does that meets a lock. A transaction within its TTL is left alone,
-and no safe point moves, so it is safe at any time, from a timer too. A store settles all of a
+and no safe point moves, so it is safe at any time, from a timer too. A store may settle all of a
 transaction's locks in a region together, also those outside --prefix.";
 
 /// A busy cluster has thousands of live transactions, and only the oldest can be a worry.

@@ -1,7 +1,7 @@
 //! Replies that no sound store gives.
 
 use super::*;
-use crate::Expiry;
+use crate::{Expiry, History};
 
 const START: Timestamp = Timestamp::new(10);
 
@@ -98,8 +98,8 @@ fn a_lock_that_we_cannot_interpret_fails_the_page() {
 #[test]
 fn an_overlapped_rollback_is_a_record_and_one_of_unknown_type_is_an_error() {
     let read = |write: &kv::MvccWrite, start_ts| {
-        let info = Some(kv::MvccInfo { writes: vec![write.clone()], ..Default::default() });
-        recorded(kv::MvccGetByKeyResponse { info, ..Default::default() }, start_ts)
+        History::new(kv::MvccInfo { writes: vec![write.clone()], ..Default::default() })
+            .outcome(start_ts)
     };
     let writer = Timestamp::new(5);
     let mut commit = kv::MvccWrite { start_ts: 5, commit_ts: START.get(), ..Default::default() };
