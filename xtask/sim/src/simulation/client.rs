@@ -35,6 +35,8 @@ pub(super) enum Request {
     PrewriteFallingBack(Key),
     Commit(Key),
     CommitOnePhase,
+    /// Leaves a lock on its own commit record.
+    PrewriteAgain(Key),
     Rollback(Key),
 }
 
@@ -89,6 +91,11 @@ impl Client {
     pub fn step(&mut self, cluster: &Cluster, entry: &mut Entry) -> Result<Request, String> {
         let request = self.script.pop_front().expect("only a running client steps");
         self.lifetime -= 1;
+        // Behind a sweep, GC could drop the record from under the lock, and nothing would prove it.
+        if matches!(request, Request::PrewriteAgain(_)) && entry.start_ts < cluster.txn_safe_point()
+        {
+            return Ok(request);
+        }
         let takes_lock = !matches!(request, Request::Commit(_) | Request::Rollback(_));
         // GC has dropped the records that would refuse it. Retention exists to outlast such a client.
         if takes_lock && entry.start_ts <= cluster.gc_safe_point() {
@@ -131,6 +138,11 @@ impl Client {
                 locked.map(|()| (key, Claim::Stale))?
             }
             Request::Prewrite(key) => txn.prewrite([key]).map(|()| (key, Claim::Prewritten))?,
+            Request::PrewriteAgain(key) => {
+                txn.prewrite_again([key])?;
+                entry.locks.insert(key.clone(), Claim::Prewritten);
+                return Ok(None);
+            }
             Request::PrewriteFallingBack(key) => {
                 txn.set_async_commit(false);
                 txn.prewrite([key])?;
@@ -181,6 +193,11 @@ fn ending(finish: Finish, keys: &[Key], primary_last: bool) -> Vec<Request> {
         Finish::Async => script.extend(any_order.into_iter().map(Request::Commit)),
         Finish::Rollback => script.extend(any_order.into_iter().map(Request::Rollback)),
         Finish::TwoPhase => script.extend(keys.iter().cloned().map(Request::Commit)),
+        Finish::Relocking => {
+            let steps =
+                |key: &Key| [Request::Commit(key.clone()), Request::PrewriteAgain(key.clone())];
+            script.extend(keys.iter().flat_map(steps));
+        }
         Finish::Fallback => {
             script.pop();
             script.extend(any_order.pop().map(Request::PrewriteFallingBack));

@@ -10,7 +10,7 @@ use super::coverage::Milestone;
 use super::horizon::task;
 use super::ledger::Actor;
 use super::process::{Process, Program};
-use super::scenario::{Action, BackupCommand, Job, Mishap, Plan};
+use super::scenario::{Action, BackupCommand, Finish, Job, Mishap, Plan};
 use super::world::World;
 
 pub(super) const APPLICATION_HOLD: &str = "application";
@@ -104,7 +104,8 @@ impl World {
     fn stays_calm(&self, action: &Action) -> bool {
         match action {
             Action::Begin(plan) => {
-                plan.lifetime >= 100 && plan.pace_ms.is_some_and(|pace| pace <= SHORT_PACE_MS)
+                let leaves_no_lock = plan.lifetime >= 100 && plan.finish.0 != Finish::Relocking;
+                leaves_no_lock && plan.pace_ms.is_some_and(|pace| pace <= SHORT_PACE_MS)
             }
             Action::Start { job, .. } => job.0 == Job::Daemon && self.processes.is_empty(),
             Action::Flush | Action::Backup(_) => true,

@@ -138,6 +138,8 @@ listed! {
         Fallback,
         OnePhase,
         Rollback,
+        /// Two phases, but each prewrite is applied again after its commit.
+        Relocking,
     }
 }
 
