@@ -168,4 +168,6 @@ pub struct Neighbours {
     pub self_collecting_keyspaces: Vec<String>,
     /// Whether the `gc-worker` of tikv/migration runs, which collects without resolving locks.
     pub has_migration_worker: bool,
+    /// The stores that are too old for their locks to be settled safely, each with its release.
+    pub outdated_stores: Vec<String>,
 }

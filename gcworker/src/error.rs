@@ -57,6 +57,8 @@ pub enum Refusal {
     TidbLeftTraces(String),
     /// The named keyspace keeps its own safe point, but TiKV would apply ours to it.
     KeyspaceCollectsItself(String),
+    /// A store cannot verify a primary key, so a sweep could undo a commit. Names it and its release.
+    StoreTooOld(String),
 }
 
 impl Refusal {
@@ -67,6 +69,7 @@ impl Refusal {
         first(&neighbours.live_tidb)
             .map(Self::TidbIsLive)
             .or(first(&neighbours.self_collecting_keyspaces).map(Self::KeyspaceCollectsItself))
+            .or(first(&neighbours.outdated_stores).map(Self::StoreTooOld))
             .or(traces.map(Self::TidbLeftTraces))
     }
 }
@@ -79,6 +82,9 @@ impl fmt::Display for Refusal {
             }
             Self::TidbLeftTraces(key) => {
                 write!(f, "TiDB has run here and may need older versions (etcd has {key:?})")
+            }
+            Self::StoreTooOld(store) => {
+                write!(f, "{store}, which cannot verify a transaction's primary key")
             }
             Self::KeyspaceCollectsItself(name) => {
                 write!(f, "keyspace {name:?} runs its own GC, and TiKV would apply ours to it")

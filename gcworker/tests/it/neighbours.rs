@@ -112,3 +112,12 @@ async fn a_pd_that_is_upgraded_between_rounds_is_spoken_to_in_its_new_api() {
     let report = worker.run_once().await.unwrap();
     assert_eq!((report.api, cluster.gc_safe_point()), (PdApi::New, report.target));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_store_that_cannot_verify_a_primary_stops_the_round_before_its_claim() {
+    let cluster = cluster(PdApi::Legacy);
+    cluster.set_store_version(2, "6.5.2");
+    let refusal = refusal(round_allowing_traces(&cluster).await);
+    assert_eq!(refusal, Refusal::StoreTooOld("store 2 runs TiKV 6.5.2".into()));
+    assert_eq!(cluster.txn_safe_point(), Timestamp::ZERO);
+}

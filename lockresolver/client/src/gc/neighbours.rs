@@ -40,6 +40,7 @@ pub(super) async fn find(client: &Client) -> Result<Neighbours> {
     }
     found.has_migration_worker = !client.etcd().list(MIGRATION_WORKERS).await?.is_empty();
     found.self_collecting_keyspaces = self_collecting_keyspaces(client.pd()).await?;
+    found.outdated_stores = client.outdated_stores().await?;
     Ok(found)
 }
 

@@ -80,6 +80,7 @@ pub fn worker(client: &Client, config: &Config) -> Result<Worker, Error> {
 pub fn explain(refusal: &Refusal) -> String {
     let advice = match refusal {
         Refusal::TidbLeftTraces(_) => "if TiDB is gone for good, pass --allow-tidb-traces",
+        Refusal::StoreTooOld(_) => "upgrade to 6.5.3 or a later 6.5, or to 7.1 or later",
         _ => "`locktide status` and `locktide locks resolve` are safe to use here",
     };
     format!("refusing to collect: {refusal}; {advice}")
