@@ -44,6 +44,8 @@ macro_rules! generated {
 generated! {
     /// The values that log backup keeps in etcd.
     backup = "backup";
+    /// A store's debug service.
+    debugpb = "debugpb";
     /// Why a store refused to serve a region.
     errorpb = "errorpb";
     /// The KV, Watch, Lease and Cluster services of etcd.

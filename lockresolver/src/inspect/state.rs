@@ -134,7 +134,7 @@ impl<'a> Reader<'a> {
         if matches!(newest.get(key), Some(&Newest::At(newest)) if newest < start_ts) {
             return Ok(Trace::Nothing);
         }
-        let is_after_the_lock = |history: &History| history.holder() != Some(start_ts);
+        let is_after_the_lock = |history: &History| !history.may_precede_end_of(start_ts);
         let history = self.histories.read(self.client, key, is_after_the_lock).await?;
         Ok(history.outcome(start_ts)?.map_or(Trace::Nothing, Trace::Ended))
     }

@@ -77,3 +77,25 @@ async fn reads_that_were_given_up_do_not_pile_up_on_a_store() {
     stack.cluster.inject(Fault::new(Effect::Hang).on(Rpc::MvccGetByKey));
     assert_eq!((committed(&states(&stack).await), stack.cluster.count(Rpc::MvccGetByKey)), (0, 2));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_short_raw_key_beside_a_primary_hides_no_outcome() {
+    let stack = Stack::new().await;
+    stack.cluster.put_raw_key("c");
+    stack.cluster.plant(Debris::PrimaryCommitted, ["a", "x1"]);
+    stack.cluster.plant(Debris::PrimaryRelocked, ["b", "x2"]);
+    stack.cluster.plant(Debris::Shared, ["h", "a"]);
+    assert_eq!((committed(&states(&stack).await), stack.cluster.count(Rpc::ScanMvcc)), (2, 2));
+    assert_eq!(stack.end(Ending::Forced).await.committed(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_shared_primary_whose_history_cannot_be_read_still_gives_its_outcome() {
+    let stack = Stack::new().await;
+    stack.cluster.put_raw_key("c");
+    stack.cluster.inject(Fault::new(Effect::Unimplemented).on(Rpc::ScanMvcc));
+    stack.cluster.plant(Debris::PrimaryCommitted, ["a", "x"]);
+    stack.cluster.begin(["h", "a"]).ttl(2 * HOUR).leave(Debris::Shared);
+    assert!(matches!(states(&stack).await[..], [TxnState::Unknown(_)]));
+    assert_eq!(stack.try_end(Ending::Expired).await.tally.committed(), 1);
+}

@@ -47,6 +47,7 @@ rpcs! {
     per_call {
         BatchCommands = "/tikvpb.Tikv/BatchCommands",
         GetStoreSafeTs = "/tikvpb.Tikv/GetStoreSafeTS",
+        ScanMvcc = "/debugpb.Debug/ScanMvcc",
         GetLastFlushTsOfRegion = "/logbackup.LogBackup/GetLastFlushTSOfRegion",
         SubscribeFlushEvent = "/logbackup.LogBackup/SubscribeFlushEvent",
         FlushNow = "/logbackup.LogBackup/FlushNow",

@@ -20,6 +20,7 @@
 mod batch;
 mod blob;
 mod collector;
+mod debug;
 mod finish;
 mod history;
 mod inspect;
@@ -35,7 +36,7 @@ mod status;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 pub(crate) use collector::Collector;
 use history::History;
@@ -55,6 +56,8 @@ pub(crate) struct Engine {
     blank: History,
     /// `(start_ts, store)` for each transaction that a store has seen commit.
     known_commits: HashSet<(u64, u64)>,
+    /// The keys that RawKV holds, which are not encoded.
+    pub raw_keys: BTreeSet<bytes::Bytes>,
     /// As with `resolved-ts.enable = false`.
     pub lacks_resolved_ts: bool,
     writes: Writes,

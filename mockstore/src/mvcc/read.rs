@@ -1,4 +1,4 @@
-//! Snapshot reads, and the debug read that shows a key's lock and records.
+//! Snapshot reads.
 //!
 //! A read waits for any lock that could still commit inside its snapshot, whatever its TTL.
 //! Nothing refuses a read below the GC safe point: it returns whatever is left.
@@ -9,19 +9,14 @@ use bytes::Bytes;
 use locktide_proto::kvrpcpb::write_conflict::Reason;
 use locktide_proto::kvrpcpb::{
     BatchGetRequest, BatchGetResponse, Context, GetRequest, GetResponse, IsolationLevel, KeyError,
-    KvPair, MvccGetByKeyRequest, MvccGetByKeyResponse, MvccInfo, MvccLock, MvccValue, MvccWrite,
-    Op, ScanRequest, ScanResponse,
+    KvPair, Op, ScanRequest, ScanResponse,
 };
 
-use super::blob::Blob;
 use super::history::Record;
 use super::lock::Held;
 use super::prewrite::conflict;
 use super::{Engine, Refusal, Scope};
 use crate::topology::encode;
-
-/// TiKV keeps a value up to this long inside its lock or record, and a longer one apart.
-const SHORT_VALUE: usize = 255;
 
 impl Engine {
     pub fn get(&mut self, mut scope: Scope<'_>, request: GetRequest) -> GetResponse {
@@ -58,49 +53,6 @@ impl Engine {
                 ScanResponse { pairs, error: Some(error.into()), ..Default::default() }
             }
         }
-    }
-
-    /// Leaves out what TiKV 8.5 does: a lock's TTL, async flag and secondaries, all holders of a
-    /// shared lock but the first, and the flag of a commit that hides a rollback.
-    pub fn mvcc_get_by_key(
-        &mut self,
-        scope: Scope<'_>,
-        request: MvccGetByKeyRequest,
-    ) -> MvccGetByKeyResponse {
-        let key = &request.key;
-        if let Err(refusal) = scope.check(key) {
-            let error = KeyError::from(refusal).abort;
-            return MvccGetByKeyResponse { error, ..Default::default() };
-        }
-        let mut values = Vec::new();
-        let mut short = |start_ts, value: &Blob| {
-            if value.len() <= SHORT_VALUE {
-                return value.to_bytes();
-            }
-            values.push(MvccValue { start_ts, value: value.to_bytes() });
-            Bytes::new()
-        };
-        let held = self.lock(key);
-        let lock = held.and_then(|held| held.holders().first()).map(|lock| MvccLock {
-            r#type: lock.op.into(),
-            start_ts: lock.start_ts,
-            primary: lock.primary.to_bytes(),
-            short_value: short(lock.start_ts, &lock.value),
-            ..Default::default()
-        });
-        let write = |record: &Record| MvccWrite {
-            r#type: record.op.into(),
-            start_ts: record.start_ts,
-            commit_ts: record.commit_ts,
-            short_value: match record.is_protected {
-                true => Bytes::from_static(b"p"),
-                false => short(record.start_ts, &record.value),
-            },
-            ..Default::default()
-        };
-        let writes = self.history(key).up_to(u64::MAX).map(write).collect();
-        values.sort_by_key(|value| std::cmp::Reverse(value.start_ts));
-        MvccGetByKeyResponse { info: Some(MvccInfo { lock, writes, values }), ..Default::default() }
     }
 
     fn read(&self, context: &Context, key: &[u8], ts: u64) -> Result<Option<Bytes>, Refusal> {

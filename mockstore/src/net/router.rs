@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 
 use futures::{FutureExt, TryFutureExt};
+use locktide_proto::debugpb::debug_server::DebugServer;
 use locktide_proto::etcdserverpb::cluster_server::ClusterServer;
 use locktide_proto::etcdserverpb::kv_server::KvServer;
 use locktide_proto::etcdserverpb::lease_server::LeaseServer;
@@ -62,6 +63,9 @@ fn route(cluster: &Cluster, node: Node, request: Request) -> Reply {
         (Node::Store(id), "tikvpb.Tikv") if is_tikv(id) => {
             let server = TikvServer::new(tikv::Store::new(cluster.clone(), id));
             call(server.max_decoding_message_size(usize::MAX), request)
+        }
+        (Node::Store(id), "debugpb.Debug") if is_tikv(id) => {
+            call(DebugServer::new(tikv::Store::new(cluster.clone(), id)), request)
         }
         (Node::Store(id), "logbackup.LogBackup") if is_tikv(id) => {
             let server = LogBackupServer::new(backup::Service::new(cluster.clone(), id));

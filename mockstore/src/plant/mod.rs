@@ -61,6 +61,12 @@ impl Cluster {
         committed.unwrap_or_else(|refused| panic!("cannot put {}: {refused}", txn.primary()))
     }
 
+    /// Stores `key` as RawKV does under API V1. All that shows of it is a fault of TiKV: a key
+    /// of under 8 bytes makes `MvccGetByKey` fail on the keys before it in its region.
+    pub fn put_raw_key(&self, key: impl AsRef<[u8]>) {
+        self.state().mvcc.engine().raw_keys.insert(Bytes::copy_from_slice(key.as_ref()));
+    }
+
     /// The value that was committed to `key` as of `ts`, unless GC has dropped it. Ignores locks.
     pub fn read(&self, key: impl AsRef<[u8]>, ts: Timestamp) -> Option<Bytes> {
         self.state().mvcc.engine().committed_value(key.as_ref(), ts.get())

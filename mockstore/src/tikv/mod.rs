@@ -8,6 +8,7 @@
 
 mod batch;
 mod command;
+mod debug;
 mod hook;
 mod latency;
 mod lock_wait;

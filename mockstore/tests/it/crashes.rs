@@ -1,9 +1,11 @@
 //! The states in which an ordinary request crashes TiKV, and the read that warns of one.
 
+use locktide_proto::debugpb::ScanMvccRequest;
+use locktide_proto::debugpb::debug_client::DebugClient;
 use locktide_proto::kvrpcpb::{self as kv, IsolationLevel};
-use mockstore::{Cluster, Debris, Fate, Txn};
+use mockstore::{Cluster, Debris, Fate, Node, Txn};
 
-use crate::wire::{context, prewrite_request, store};
+use crate::wire::{channel, context, prewrite_request, store};
 
 async fn roll_back(cluster: &Cluster, txns: &[Txn]) -> bool {
     let info = |txn: &Txn| kv::TxnInfo { txn: txn.start_ts().get(), ..Default::default() };
@@ -68,4 +70,14 @@ async fn a_lock_on_its_own_commit_conflicts_with_a_read_crashes_a_check_and_yiel
 
     store.kv_commit(commit).await.unwrap();
     assert_eq!((cluster.lock_count(), cluster.version_count("a")), (0, 1));
+}
+
+#[tokio::test]
+async fn a_debug_scan_that_meets_a_shared_lock_is_a_crash() {
+    let cluster = Cluster::builder().build();
+    cluster.plant(Debris::Shared, ["a", "s"]);
+    let mut debug = DebugClient::new(channel(&cluster, Node::Store(1)));
+    let scan = |limit| ScanMvccRequest { from_key: "z".into(), to_key: "{".into(), limit };
+    assert!(debug.scan_mvcc(scan(1)).await.is_ok() && debug.scan_mvcc(scan(2)).await.is_err());
+    assert_eq!(cluster.take_crashes().len(), 1);
 }

@@ -24,6 +24,7 @@ const OVERRUNS_PER_STORE: usize = 2;
 #[derive(Debug)]
 pub struct History {
     holder: Option<Timestamp>,
+    shows_lock: bool,
     /// Newest first.
     records: Vec<Record>,
 }
@@ -47,12 +48,19 @@ impl History {
             hides_rollback: write.has_overlapped_rollback,
         });
         let holder = info.lock.map(|lock| Timestamp::new(lock.start_ts));
-        Self { holder, records: records.collect() }
+        Self { holder, shows_lock: true, records: records.collect() }
     }
 
-    /// Returns the transaction that held the key, or one of them if it was shared.
-    pub fn holder(&self) -> Option<Timestamp> {
-        self.holder
+    pub(super) fn without_lock(info: MvccInfo) -> Self {
+        Self { shows_lock: false, ..Self::new(info) }
+    }
+
+    /// Tells whether the transaction may have held the key for itself then, and so ended there later.
+    pub fn may_precede_end_of(&self, start_ts: Timestamp) -> bool {
+        match self.shows_lock {
+            true => self.holder == Some(start_ts),
+            false => self.records.iter().all(|record| record.start_ts != start_ts.get()),
+        }
     }
 
     /// Returns the number of records.

@@ -74,7 +74,7 @@ impl Link {
                 }
             }
         }
-        Box::pin(request.clone().send_alone(self.client())).await
+        Box::pin(request.clone().send_alone(self.channel.clone())).await
     }
 
     fn enqueue(&self, request: &impl Request) -> Option<Call> {
@@ -85,12 +85,13 @@ impl Link {
     fn stream(&self) -> Arc<BatchStream> {
         let mut stream = self.stream.lock();
         stream.take_if(|stream| stream.has_ended());
-        stream.get_or_insert_with(|| Arc::new(BatchStream::open(self.client()))).clone()
+        stream
+            .get_or_insert_with(|| Arc::new(BatchStream::open(tikv_client(self.channel.clone()))))
+            .clone()
     }
+}
 
-    fn client(&self) -> TikvClient<Channel> {
-        let client =
-            TikvClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
-        STORE_ENCODINGS.into_iter().fold(client, TikvClient::accept_compressed)
-    }
+pub(super) fn tikv_client(channel: Channel) -> TikvClient<Channel> {
+    let client = TikvClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
+    STORE_ENCODINGS.into_iter().fold(client, TikvClient::accept_compressed)
 }

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use gcutil::{Key, Region, Result, Timestamp};
+use gcutil::{Error, ErrorKind, Key, Region, Result, Timestamp};
 use locktide_proto::kvrpcpb::{self as kv, ApiVersion, IsolationLevel};
 
 use super::calls::wire;
 use super::history::History;
 use super::replies::quoted;
+use super::request::RecordScan;
+use super::stores::Unanswered;
+use crate::routing::Route;
 use crate::{Client, Newest, Outcome, refused};
 
 /// Every record is newer than this, so a read here meets a conflict and never loads a value.
@@ -45,7 +48,7 @@ impl Client {
             Ok((_, reply)) if reply.error.is_empty() => {
                 Ok(History::new(reply.info.unwrap_or_default()))
             }
-            Ok((_, reply)) => Err(refused(quoted(&reply.error))),
+            Ok((route, reply)) => Box::pin(self.scan_records(&route, key, &reply.error)).await,
             Err(error) => Err(error),
         };
         history.map_err(|error| error.context(format!("cannot read key {key}")))
@@ -58,6 +61,19 @@ impl Client {
         start_ts: Timestamp,
     ) -> Result<Option<Outcome>> {
         self.history(key).await?.outcome(start_ts)
+    }
+
+    /// A short RawKV key makes `MvccGetByKey` fail on the keys before it. The leader that has just
+    /// said so is up to date, and its debug service looks at no other key.
+    async fn scan_records(&self, route: &Route, key: &Key, complaint: &str) -> Result<History> {
+        let Some(leader) = route.region.leader else { return Err(refused(quoted(complaint))) };
+        match self.0.stores.send(&self.0.stores.get(leader), &RecordScan(key.clone())).await {
+            Ok(info) => Ok(History::without_lock(info)),
+            Err(Unanswered { error, .. }) if error.is_transient() => Err(error),
+            Err(Unanswered { error, .. }) => {
+                Err(Error::with_source(ErrorKind::Refused, quoted(complaint), error))
+            }
+        }
     }
 
     /// Under the isolation level `RCCheckTS`, a store refuses to read a key that has a newer

@@ -3,12 +3,16 @@
 use std::time::Duration;
 
 use gcutil::{Key, Timestamp};
+use locktide_proto::debugpb::ScanMvccRequest;
+use locktide_proto::debugpb::debug_client::DebugClient;
 use locktide_proto::kvrpcpb::{self as kv, Context};
 use locktide_proto::tikvpb::batch_commands_request::request::Cmd as Command;
 use locktide_proto::tikvpb::batch_commands_response::response::Cmd as Reply;
-use locktide_proto::tikvpb::tikv_client::TikvClient;
 use locktide_proto::{Channel, errorpb};
 use tonic::Status;
+
+use super::link::tikv_client;
+use crate::transport::{MAX_MESSAGE_BYTES, STORE_ENCODINGS};
 
 /// A scan may have to step over millions of deleted locks that await compaction.
 const SCAN_DEADLINE: Duration = Duration::from_secs(60);
@@ -40,7 +44,7 @@ pub(super) trait Request: Clone + Send + Sync {
     fn take_region_error(reply: &mut Self::Reply) -> Option<Box<errorpb::Error>>;
     fn send_alone(
         self,
-        client: TikvClient<Channel>,
+        channel: Channel,
     ) -> impl Future<Output = Result<Self::Reply, Status>> + Send;
 
     /// Returns nothing for a request that `BatchCommands` does not carry.
@@ -78,9 +82,9 @@ macro_rules! request {
 
             async fn send_alone(
                 self,
-                mut client: TikvClient<Channel>,
+                channel: Channel,
             ) -> Result<Self::Reply, Status> {
-                Ok(client.$method(self).await?.into_inner())
+                Ok(tikv_client(channel).$method(self).await?.into_inner())
             }
 
             $(
@@ -134,3 +138,40 @@ request!(PessimisticRollbackRequest -> PessimisticRollbackResponse, kv_pessimist
         vec![Timestamp::new(self.start_version)]
     }
 });
+
+/// Reads one key's records through the debug service, which names no region.
+#[derive(Clone)]
+pub(super) struct RecordScan(pub(super) Key);
+
+impl Request for RecordScan {
+    type Reply = kv::MvccInfo;
+    const WHAT: &str = "scan a key's records";
+    const DEADLINE: Duration = DEADLINE;
+    const IS_SCAN: bool = false;
+
+    fn history_of(&self) -> Option<Key> {
+        Some(self.0.clone())
+    }
+
+    fn take_context(&mut self) -> Context {
+        Context::default()
+    }
+
+    fn set_context(&mut self, _: Context) {}
+
+    fn take_region_error(_: &mut Self::Reply) -> Option<Box<errorpb::Error>> {
+        None
+    }
+
+    async fn send_alone(self, channel: Channel) -> Result<Self::Reply, Status> {
+        let encoded = self.0.encode();
+        let stored = |suffix: &[u8]| [b"z", encoded.as_bytes(), suffix].concat().into();
+        // The range holds every timestamp and starts after the lock, since a shared one crashes the scan.
+        let request =
+            ScanMvccRequest { from_key: stored(&[0]), to_key: stored(&[0xff; 9]), limit: 1 };
+        let client = DebugClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
+        let mut client = STORE_ENCODINGS.into_iter().fold(client, DebugClient::accept_compressed);
+        let reply = client.scan_mvcc(request).await?.into_inner().message().await?;
+        Ok(reply.and_then(|reply| reply.info).unwrap_or_default())
+    }
+}
