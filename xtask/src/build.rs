@@ -12,7 +12,9 @@ use crate::process::{Run, cargo, require, root};
 /// Whether to optimize. Only measurements are worth the longer build.
 #[derive(Clone, Copy, Debug)]
 pub enum Profile {
+    /// As `cargo test` builds.
     Debug,
+    /// As users build.
     Release,
 }
 
@@ -47,7 +49,7 @@ pub fn binary(name: &str, profile: Profile) -> Result<PathBuf> {
 
 /// Builds every example of the workspace, and returns their paths. `cargo test` has usually done
 /// the work already.
-pub fn examples() -> Result<Vec<PathBuf>> {
+pub(crate) fn examples() -> Result<Vec<PathBuf>> {
     cargo(["build", "--workspace", "--examples"]).run()?;
     let Metadata { packages, target_directory } = Metadata::load()?;
     let examples = packages.iter().flat_map(|package| package.targets_of("example"));
@@ -58,7 +60,9 @@ pub fn examples() -> Result<Vec<PathBuf>> {
 /// A TiKV client that we did not write. `xtask/peers/README.md` lists its driver's commands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Peer {
+    /// The `tikv-client` crate.
     Rust,
+    /// `client-go`.
     Go,
 }
 
@@ -98,6 +102,6 @@ impl Peer {
 }
 
 /// Fails, and says how to install Go, unless it is on the path.
-pub fn require_go() -> Result<()> {
+fn require_go() -> Result<()> {
     require(Command::new("go").arg("version"), "Go 1.25.12 or later, from https://go.dev/dl")
 }

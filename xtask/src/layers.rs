@@ -27,7 +27,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     (RESOLVER, &[GCUTIL, CLIENT]),
     (MOCKSTORE, &[GCUTIL, PROTO]),
     ("locktide", LIBRARIES),
-    ("locktide-sim", LIBRARIES),
+    ("locktide-sim", &[GCUTIL, GCWORKER, ADVANCER, PROTO, CLIENT, RESOLVER, MOCKSTORE, "xtask"]),
     ("xtask", &[]),
 ];
 

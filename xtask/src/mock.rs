@@ -3,13 +3,10 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 use crate::process::{Background, without_locktide_env};
-
-/// The values of `locktide mock --pd-api`.
-pub const PD_GENERATIONS: [&str; 2] = ["legacy", "new"];
 
 /// Loading a benchmark's million locks is the slowest thing that the mock is asked.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -43,16 +40,6 @@ impl Mock {
             bail!("the mock refused `{command}`: {error}");
         }
         Ok(reply)
-    }
-
-    /// Ends the cluster, and fails if it was sent a request that would have crashed TiKV.
-    pub fn finish(mut self) -> Result<()> {
-        let crashes = &self.ask("counters")?["crashes"];
-        ensure!(
-            crashes.as_array().is_some_and(Vec::is_empty),
-            "TiKV would have crashed: {crashes}"
-        );
-        Ok(())
     }
 }
 

@@ -55,9 +55,6 @@ pub trait Run {
 
     /// Runs the command and returns its stdout.
     fn read(&mut self) -> Result<String>;
-
-    /// Like `read`, but shows its stderr only if it fails.
-    fn read_quietly(&mut self) -> Result<String>;
 }
 
 impl Run for Command {
@@ -69,10 +66,6 @@ impl Run for Command {
 
     fn read(&mut self) -> Result<String> {
         capture(self.stderr(Stdio::inherit()))
-    }
-
-    fn read_quietly(&mut self) -> Result<String> {
-        capture(self.stderr(Stdio::piped()))
     }
 }
 
@@ -146,15 +139,6 @@ impl Background {
             Err(RecvTimeoutError::Timeout) => Ok(None),
             Err(RecvTimeoutError::Disconnected) => bail!("`{}` has exited", self.name),
         }
-    }
-
-    /// Kills the program with no chance to clean up, and returns the lines not yet read.
-    pub fn kill(mut self) -> Result<Vec<String>> {
-        if let Some(status) = self.child.try_wait()? {
-            bail!("`{}` had already exited ({status})", self.name);
-        }
-        self.child.kill()?;
-        Ok(self.lines.iter().collect())
     }
 }
 

@@ -1,5 +1,6 @@
 //! What to run, and the guards that keep a partial run from replacing a whole one.
 
+use std::ffi::OsString;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
@@ -15,6 +16,9 @@ const RUNS: NonZeroUsize = NonZeroUsize::new(5).unwrap();
 /// Options of `cargo xtask bench`.
 #[derive(Debug, clap::Args)]
 pub struct Args {
+    /// Measure on a real cluster instead. The options after it are that mode's; try `--real --help`
+    #[arg(long, num_args = 0.., allow_hyphen_values = true, value_name = "OPTION")]
+    pub(crate) real: Option<Vec<OsString>>,
     /// Exit with status 1 if a target is missed
     #[arg(long)]
     pub(super) check: bool,

@@ -1,13 +1,9 @@
 //! Drives the unmodified `tikv-client` crate. `../README.md` lists the commands.
 
 mod bank;
-mod stall;
 
 use anyhow::{Result, bail, ensure};
 use tikv_client::{Timestamp, TimestampExt, TransactionClient};
-
-/// More locks than a region holds in any test: this client reads only one page of each.
-const LOCK_PAGE: u32 = 10_000;
 
 #[tokio::main]
 async fn main() -> Result<()> {
@@ -24,11 +20,6 @@ async fn main() -> Result<()> {
         }
         ["dump", bank] => bank::dump(&client, bank).await,
         ["gc", safe_point] => gc(&client, safe_point.parse()?).await,
-        ["locks"] => {
-            locks(&client).await?.iter().for_each(|start_ts| println!("{start_ts}"));
-            Ok(())
-        }
-        ["stall", key] => stall::run(&client, key).await,
         _ => bail!("unknown command {command:?}"),
     }
 }
@@ -37,11 +28,4 @@ async fn gc(client: &TransactionClient, safe_point: u64) -> Result<()> {
     let accepted = client.gc(Timestamp::from_version(safe_point)).await?;
     ensure!(accepted, "PD already has a later safe point than {safe_point}");
     Ok(())
-}
-
-/// The start timestamp of every lock.
-async fn locks(client: &TransactionClient) -> Result<Vec<u64>> {
-    let now = client.current_timestamp().await?;
-    let locks = client.scan_locks(&now, .., LOCK_PAGE).await?;
-    Ok(locks.iter().map(|lock| lock.lock_version).collect())
 }

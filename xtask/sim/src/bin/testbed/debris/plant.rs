@@ -6,12 +6,11 @@ use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use gcutil::{Key, Timestamp};
 use locktide_proto::kvrpcpb::prewrite_request::PessimisticAction;
-use locktide_proto::kvrpcpb::{
-    BatchRollbackRequest, CommitRequest, Mutation, Op, PessimisticLockRequest, PrewriteRequest,
-};
+use locktide_proto::kvrpcpb::{BatchRollbackRequest, Op, PessimisticLockRequest, PrewriteRequest};
 
-use crate::cases::{Case, PRIMARY, Step};
-use crate::site::{Keys, Site};
+use super::cases::{Case, PRIMARY, Step};
+use super::site::{Keys, Site};
+use crate::wire::txn::{bytes_of, commit, mutations, prewrite};
 use crate::wire::{Wire, call};
 
 pub const OLD_VALUE: Bytes = Bytes::from_static(b"old");
@@ -119,6 +118,11 @@ impl Debris {
                 prewrite(wire, self.prewrite_request(&keys, Op::Put, &NEW_VALUE)).await?;
                 Some(NEW_VALUE)
             }
+            Step::Replay(_) => {
+                let request = self.prewrite_request(&keys, Op::Put, &NEW_VALUE);
+                prewrite(wire, PrewriteRequest { skip_constraint_check: true, ..request }).await?;
+                Some(NEW_VALUE)
+            }
             Step::Delete(_) => {
                 prewrite(wire, self.prewrite_request(&keys, Op::Del, &Bytes::new())).await?;
                 None
@@ -199,15 +203,7 @@ impl Debris {
     }
 
     async fn commit(&self, wire: &Wire, keys: &[Key]) -> Result<()> {
-        let request = CommitRequest {
-            keys: bytes_of(keys),
-            start_version: self.start_ts,
-            commit_version: self.commit_ts,
-            ..Default::default()
-        };
-        let error = call!(wire, &keys[0], kv_commit, request.clone())?.error;
-        ensure!(error.is_none(), "{error:?}");
-        Ok(())
+        commit(wire, keys, self.start_ts, self.commit_ts).await
     }
 
     async fn roll_back(&self, wire: &Wire, keys: &[Key]) -> Result<()> {
@@ -223,21 +219,4 @@ impl std::fmt::Display for Debris {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "\"{}\" ({:?}, start ts {})", self.case.name, self.age, self.start_ts)
     }
-}
-
-/// Returns the minimum commit timestamp, which is 0 unless the locks are async-commit ones.
-async fn prewrite(wire: &Wire, request: PrewriteRequest) -> Result<u64> {
-    let first = Key::from(request.mutations[0].key.clone());
-    let reply = call!(wire, &first, kv_prewrite, request.clone())?;
-    ensure!(reply.errors.is_empty(), "{:?}", reply.errors);
-    Ok(reply.min_commit_ts)
-}
-
-fn mutations(keys: &[Key], op: Op, value: &Bytes) -> Vec<Mutation> {
-    let mutation = |key| Mutation { op: op.into(), key, value: value.clone(), assertion: 0 };
-    bytes_of(keys).into_iter().map(mutation).collect()
-}
-
-pub fn bytes_of(keys: &[Key]) -> Vec<Bytes> {
-    keys.iter().cloned().map(Key::into_bytes).collect()
 }

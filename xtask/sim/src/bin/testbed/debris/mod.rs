@@ -1,66 +1,59 @@
-//! A black-box test of the `locktide` binary on any throwaway cluster.
-//!
-//! It plants every kind of crash debris through the wire, runs a command, and reads back what
-//! became of each transaction. It uses nothing that only a mock offers. `cargo xtask acceptance`
-//! builds and starts it.
+//! Every kind of crash debris, planted through the wire and read back after each command.
 
 mod cases;
-mod guard;
+pub mod guard;
 mod judge;
 mod plant;
 mod site;
-mod wire;
 
-use std::path::PathBuf;
-
-use anyhow::{Context, Result, anyhow, ensure};
-use clap::Parser;
+use anyhow::{Result, anyhow, ensure};
 use serde::Deserialize;
-use tokio::process::Command;
 
-use crate::cases::{CASES, Case};
-use crate::judge::Traces;
-use crate::plant::{Age, Debris};
-use crate::site::{RETENTION, Site};
+pub use self::cases::{CASES, Case};
+pub use self::judge::{Traces, check_settled};
+pub use self::plant::{Age, Debris};
+pub use self::site::{RETENTION, Site};
+use crate::program::Program;
 use crate::wire::Wire;
 
 /// An older store dies of a request for a shared lock.
 const FIRST_WITH_SHARED_LOCKS: &[u32] = &[8, 5, 6];
 
 /// Nobody else reads a throwaway cluster, so there is no reader to wait for.
-const GC: &str = "gc --retention 10m --reader-wait 0s";
+pub const GC: &str = "gc --retention 10m --reader-wait 0s";
 
-#[derive(Parser)]
-struct Args {
-    /// The binary under test.
-    locktide: PathBuf,
-    /// PD of a throwaway cluster.
-    pd: String,
+/// The kinds that the cluster's stores can hold.
+pub async fn cases(wire: &Wire) -> Result<Vec<&'static Case>> {
+    let has_shared_locks = wire.oldest_version().await?.as_slice() >= FIRST_WITH_SHARED_LOCKS;
+    let (cases, left_out): (_, Vec<_>) =
+        CASES.iter().partition(|case| has_shared_locks || !case.uses_shared_locks());
+    for case in left_out {
+        println!("not run, as it needs TiKV 8.5.6: {}", case.name);
+    }
+    Ok(cases)
 }
 
-#[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<()> {
-    let args = Args::parse();
-    let wire = Wire::connect(&args.pd).await?;
-    guard::refuse_other_data(&wire).await?;
-    let has_shared_locks = wire.oldest_version().as_slice() >= FIRST_WITH_SHARED_LOCKS;
-    let (cases, left_out): (Vec<_>, Vec<_>) =
-        CASES.iter().partition(|case| has_shared_locks || !case.uses_shared_locks());
-    let undecided: Vec<_> = cases.iter().copied().filter(|case| !case.is_decided()).collect();
-
-    let mut suite = Suite { args, site: Site::prepare(wire).await?, planted: Vec::new() };
-    let safe_point = suite.site.wire.gc_safe_point().await?;
+/// Returns a summary of what was checked.
+pub async fn run(wire: &Wire, locktide: &Program) -> Result<String> {
+    let cases = cases(wire).await?;
+    let among = |test: fn(&Case) -> bool| Vec::from_iter(cases.iter().copied().filter(|c| test(c)));
+    let mut suite = Suite { locktide, site: Site::prepare(wire.clone()).await?, planted: vec![] };
+    let safe_point = wire.gc_safe_point().await?;
 
     suite.plant(&cases, Age::Expired).await?;
-    suite.plant(&undecided, Age::Heartbeating).await?;
+    suite.plant(&among(|case| !case.is_decided()), Age::Heartbeating).await?;
     suite.run(&format!("{GC} --dry-run"), &[]).await?;
     suite.run("locks list", &[]).await?;
     suite.check_listing().await?;
     suite.run("locks resolve", &[Age::Expired]).await?;
-    ensure!(
-        suite.site.wire.gc_safe_point().await? == safe_point,
-        "the safe point moved without GC"
-    );
+    ensure!(wire.gc_safe_point().await? == safe_point, "the safe point moved without GC");
+
+    // This scan misses the key that they share, and a `ResolveLock` for the region does not.
+    suite.plant(&among(Case::uses_shared_locks), Age::Expired).await?;
+    let locks = suite.site.locks().await?;
+    locktide.read(&format!("locks resolve --prefix {}c/0", suite.typed_prefix())).await?;
+    ensure!(suite.site.locks().await? != locks, "`locks resolve --prefix` settled nothing");
+    suite.run("locks resolve", &[Age::Expired]).await?;
 
     for age in [Age::Expired, Age::Heartbeating, Age::Recent] {
         suite.plant(&cases, age).await?;
@@ -68,12 +61,7 @@ async fn main() -> Result<()> {
     suite.run(GC, &[Age::Expired, Age::Heartbeating]).await?;
     suite.check_safe_point().await?;
     suite.run("locks resolve", &[Age::Expired, Age::Heartbeating, Age::Recent]).await?;
-
-    for case in left_out {
-        println!("not run, as it needs TiKV 8.5.6: {}", case.name);
-    }
-    println!("acceptance passed: {} transactions of {} kinds", suite.planted.len(), cases.len());
-    Ok(())
+    Ok(format!("{} transactions of {} kinds ended rightly", suite.planted.len(), cases.len()))
 }
 
 /// The part of `locks list --json` that the suite can verify.
@@ -86,15 +74,16 @@ struct Listing {
 struct Listed {
     start_ts: String,
     locks: usize,
+    state: String,
 }
 
-struct Suite {
-    args: Args,
+struct Suite<'a> {
+    locktide: &'a Program,
     site: Site,
     planted: Vec<Debris>,
 }
 
-impl Suite {
+impl Suite<'_> {
     async fn plant(&mut self, cases: &[&'static Case], age: Age) -> Result<()> {
         let first = self.planted.len();
         for case in cases {
@@ -110,23 +99,24 @@ impl Suite {
     /// Runs a command that must settle the debris of the given ages, and touch no other.
     async fn run(&self, command: &str, settles: &[Age]) -> Result<()> {
         let before = self.traces().await?;
-        self.locktide(command).await?;
+        self.locktide.read(command).await?;
         let after = self.traces().await?;
 
-        let (mut settled, mut spared, mut wrong) = (0, 0, Vec::new());
+        let mut wrong = Vec::new();
         for (debris, (before, after)) in self.planted.iter().zip(before.iter().zip(&after)) {
             let outcome = if settles.contains(&debris.age) || !before.is_locked() {
-                settled += usize::from(before.is_locked());
-                judge::check_settled(&self.site.wire, debris, after).await
+                check_settled(&self.site.wire, debris, after).await
             } else {
-                spared += 1;
                 (before == after).then_some(()).ok_or_else(|| anyhow!("it was not left alone"))
             };
             wrong.extend(outcome.err().map(|error| format!("  {debris}: {error:#}")));
         }
         ensure!(wrong.is_empty(), "after `locktide {command}`:\n{}", wrong.join("\n"));
-        println!("locktide {command}: {settled} settled rightly, {spared} left alone");
         Ok(())
+    }
+
+    fn typed_prefix(&self) -> String {
+        self.site.prefix().as_bytes().escape_ascii().to_string()
     }
 
     async fn traces(&self) -> Result<Vec<Traces>> {
@@ -139,31 +129,23 @@ impl Suite {
         Ok(traces)
     }
 
-    /// Returns what the command printed.
-    async fn locktide(&self, command: &str) -> Result<String> {
-        let mut process = Command::new(&self.args.locktide);
-        // With no environment, no `LOCKTIDE_*` variable can change what the command does.
-        process.env_clear().args(command.split(' ')).args(["--pd", &self.args.pd]);
-        let output = process.output().await.context("cannot start locktide")?;
-        let [stdout, stderr] = [&output.stdout, &output.stderr].map(|o| String::from_utf8_lossy(o));
-        let status = output.status;
-        ensure!(status.success(), "`locktide {command}` failed ({status})\n{stdout}{stderr}");
-        Ok(stdout.into_owned())
-    }
-
     async fn check_listing(&self) -> Result<()> {
-        let command = format!("locks list --json --prefix {}", self.site.prefix());
-        let listing: Listing = serde_json::from_str(&self.locktide(&command).await?)?;
-        let listed: Vec<_> =
-            listing.transactions.into_iter().map(|t| (t.start_ts, t.locks)).collect();
+        let command = format!("locks list --json --prefix {}", self.typed_prefix());
+        let listing: Listing = serde_json::from_str(&self.locktide.read(&command).await?)?;
+        let listed = listing.transactions.iter().map(|txn| (txn.start_ts.clone(), txn.locks));
         let locks = self.site.locks().await?;
-        let held: Vec<_> =
-            locks.iter().map(|(txn, locks)| (txn.to_string(), locks.len())).collect();
+        let held = locks.iter().map(|(txn, locks)| (txn.to_string(), locks.len()));
+        let (listed, held) = (Vec::from_iter(listed), Vec::from_iter(held));
         ensure!(
             listed == held,
             "`locktide {command}` lists {listed:?}, but the locks are {held:?}"
         );
-        println!("locktide locks list: {} transactions listed rightly", listed.len());
+
+        // Both are in the order of their start.
+        for (debris, Listed { state, .. }) in self.planted.iter().zip(&listing.transactions) {
+            let is_right = !debris.case.has_committed_primary() || state == "committed";
+            ensure!(is_right && state != "unknown", "`locktide {command}` calls {debris} {state}");
+        }
         Ok(())
     }
 

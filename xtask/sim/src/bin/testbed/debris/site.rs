@@ -1,6 +1,6 @@
 //! The keys and timestamps of one run.
 //!
-//! Retention cannot be under ten minutes, and a real cluster has no clock to jump. But TiKV
+//! Retention cannot be under ten minutes, and the clock of a cluster that we were given must not jump. But TiKV
 //! accepts any start timestamp, and cannot tell a backdated transaction from one whose client
 //! fetched its timestamp long ago. So old debris takes its timestamps from before the retention.
 //! They are above the safe point, and on fresh keys, so they break no rule of the protocol.
@@ -9,10 +9,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use gcutil::{Key, Timestamp};
+use gcutil::{Key, KeyRange, Timestamp};
 use locktide_proto::kvrpcpb::LockInfo;
 
-use crate::guard::PREFIX;
+use super::guard::PREFIX;
 use crate::wire::Wire;
 
 pub const RETENTION: Duration = Duration::from_secs(10 * 60);
@@ -42,9 +42,9 @@ impl Site {
             println!("waiting {wait:.0?} for the safe point to be older than the retention");
             tokio::time::sleep(wait).await;
         }
-        let root = format!("{PREFIX}/{now}");
+        let root = format!("{}{PREFIX}/{now}", wire.api().key_prefix());
         for region in REGIONS {
-            wire.split(&format!("{root}/{region}/").into()).await?;
+            wire.split(&[format!("{root}/{region}/").into()]).await?;
         }
         Ok(Self { wire, root, backdated, transactions: 0 })
     }
@@ -74,12 +74,8 @@ impl Site {
     /// This run's locks, by start timestamp.
     pub async fn locks(&self) -> Result<BTreeMap<u64, Vec<LockInfo>>> {
         let mut locks = BTreeMap::<_, Vec<_>>::new();
-        for region in REGIONS {
-            let [start, end] =
-                ['/', '0'].map(|edge| format!("{}/{region}{edge}", self.root).into());
-            for lock in self.wire.locks(&start, Some(&end)).await? {
-                locks.entry(lock.lock_version).or_default().push(lock);
-            }
+        for lock in self.wire.locks(&KeyRange::prefix(self.prefix())).await? {
+            locks.entry(lock.lock_version).or_default().push(lock);
         }
         Ok(locks)
     }

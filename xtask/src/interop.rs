@@ -12,12 +12,9 @@ use crate::process::{self, Background, Run, cargo, wait_for};
 
 const STARTUP: Duration = Duration::from_secs(30);
 
-pub fn require() -> Result<()> {
-    let advice = "etcd 3.4 or later: `apt-get install etcd-server` or `brew install etcd`";
-    process::require(Command::new("etcd").arg("--version"), advice)
-}
-
 pub fn run() -> Result<()> {
+    let advice = "etcd 3.4 or later: `apt-get install etcd-server` or `brew install etcd`";
+    process::require(Command::new("etcd").arg("--version"), advice)?;
     let folder = tempfile::tempdir()?;
     let log = folder.path().join("log");
     let [client, peer] = free_ports()?;

@@ -1,10 +1,9 @@
 //! The suite moves the GC safe point, so it runs only where there is nothing to lose.
 
-use anyhow::{Result, bail, ensure};
-use gcutil::Key;
-use locktide_proto::kvrpcpb::ScanRequest;
+use anyhow::{Result, bail};
+use gcutil::{Key, KeyRange};
 
-use crate::wire::{Wire, call};
+use crate::wire::Wire;
 
 /// Every key that the suite writes starts with this, and then `/`.
 pub const PREFIX: &str = "locktide-acceptance";
@@ -21,29 +20,11 @@ pub async fn refuse_other_data(wire: &Wire) -> Result<()> {
     Ok(())
 }
 
-async fn first_key(wire: &Wire, mut start: Key, end: Option<Key>) -> Result<Option<Key>> {
-    loop {
-        let stop = [wire.region_end(&start).await?, end.clone()].into_iter().flatten().min();
-        if let Some(lock) = wire.locks(&start, stop.as_ref()).await?.into_iter().next() {
-            return Ok(Some(lock.key.into()));
-        }
-        let request = ScanRequest {
-            start_key: start.clone().into_bytes(),
-            end_key: stop.clone().map(Key::into_bytes).unwrap_or_default(),
-            version: wire.now().await?.get(),
-            limit: 1,
-            key_only: true,
-            ..Default::default()
-        };
-        let reply = call!(wire, &start, kv_scan, request.clone())?;
-        ensure!(reply.error.is_none(), "cannot look for other data: {:?}", reply.error);
-        if let Some(pair) = reply.pairs.into_iter().next() {
-            return Ok(Some(pair.key.into()));
-        }
-        match stop {
-            Some(stop) if Some(&stop) != end.as_ref() => start = stop,
-            _ => return Ok(None),
-        }
+async fn first_key(wire: &Wire, start: Key, end: Option<Key>) -> Result<Option<Key>> {
+    let range = KeyRange::new(start, end).expect("the suite's prefix is not empty");
+    match wire.locks(&range).await?.into_iter().next() {
+        Some(lock) => Ok(Some(lock.key.into())),
+        None => Ok(wire.keys(&range, 1).await?.into_iter().next()),
     }
 }
 
@@ -52,13 +33,14 @@ mod tests {
     use mockstore::{Cluster, Debris};
 
     use super::*;
+    use crate::wire::Api;
 
     /// Why the guard refuses a cluster of four regions after `prepare`, if it does.
     async fn refusal(prepare: impl FnOnce(&Cluster)) -> Option<String> {
         let builder = Cluster::builder().splits(["g", &format!("{PREFIX}/5"), "t"]);
         let cluster = builder.serve("127.0.0.1:0".parse().unwrap()).await.unwrap();
         prepare(&cluster);
-        let wire = Wire::connect(&cluster.pd_addresses()[0]).await.unwrap();
+        let wire = Wire::connect(cluster.pd_addresses(), None, Api::V1).await.unwrap();
         refuse_other_data(&wire).await.err().map(|error| error.to_string())
     }
 

@@ -32,6 +32,8 @@ pub enum Step {
     /// The prewrite of that shared lock.
     UpgradeShare,
     Commit(&'static str),
+    /// A prewrite that is replayed after its commit, and leaves a lock on its own commit record.
+    Replay(&'static str),
     Rollback(&'static str),
 }
 
@@ -89,13 +91,25 @@ pub const CASES: &[Case] = &[
 
     case("shared lock, abandoned", RolledBack, &[Lock("a5"), Share]),
     case("shared lock, primary committed", Committed,
-        &[Lock("a5"), Share, Upgrade("a5"), UpgradeShare, Commit("a5")]),
+        &[Lock("a5 c1"), Share, Upgrade("a5 c1"), UpgradeShare, Commit("a5")]),
+    case("shared lock, prewritten and abandoned", RolledBack,
+        &[Lock("a5 c1"), Share, Upgrade("a5 c1"), UpgradeShare]),
+
+    case("primary locked on its own commit", Committed, &[Prewrite("a5 b1"), Commit("a5"), Replay("a5")]),
+    case("secondary locked on its own commit", Committed, &[Prewrite("a5 b1"), Commit("a5 b1"), Replay("b1")]),
 ];
 
 impl Case {
     /// Whether the client ended the transaction on some key before it died.
     pub fn is_decided(&self) -> bool {
         self.steps.iter().any(|step| matches!(step, Commit(_) | Rollback(_)))
+    }
+
+    /// Whether every lock names a primary that has committed.
+    pub fn has_committed_primary(&self) -> bool {
+        let has = |test: fn(&Step) -> bool| self.steps.iter().any(test);
+        has(|step| matches!(step, Commit(keys) if keys.contains(PRIMARY)))
+            && !has(|step| matches!(step, StaleLock(..)))
     }
 
     pub fn uses_shared_locks(&self) -> bool {
@@ -109,6 +123,7 @@ impl Step {
         match self {
             Prewrite(keys) | Delete(keys) | Async(keys) | Fallback(keys) | Lost(keys) => keys,
             Lock(keys) | StaleLock(keys, _) | Upgrade(keys) | Commit(keys) | Rollback(keys) => keys,
+            Replay(keys) => keys,
             Share | UpgradeShare => "",
         }
     }

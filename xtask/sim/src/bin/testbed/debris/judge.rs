@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use gcutil::Key;
-use locktide_proto::kvrpcpb::{BatchGetRequest, LockInfo, MvccGetByKeyRequest, MvccWrite, Op};
+use locktide_proto::kvrpcpb::{BatchGetRequest, LockInfo, MvccWrite, Op};
 
-use crate::cases::Verdict;
-use crate::plant::{Debris, OLD_VALUE, bytes_of};
+use super::cases::Verdict;
+use super::plant::{Debris, OLD_VALUE};
+use crate::wire::txn::bytes_of;
 use crate::wire::{Wire, call};
 
 /// All that the cluster holds of one transaction.
@@ -24,10 +25,7 @@ impl Traces {
         for name in debris.committed_values.keys() {
             let mut keys = debris.keys.batch(name).into_iter();
             for key in [keys.next(), keys.next_back()].into_iter().flatten() {
-                let request = MvccGetByKeyRequest { context: None, key: key.clone().into_bytes() };
-                let reply = call!(wire, &key, mvcc_get_by_key, request.clone())?;
-                ensure!(reply.error.is_empty(), "cannot read {key}: {}", reply.error);
-                let mut writes = reply.info.unwrap_or_default().writes;
+                let mut writes = wire.history(&key).await?;
                 writes.retain(|write| write.start_ts == debris.start_ts);
                 records.insert(key, writes);
             }

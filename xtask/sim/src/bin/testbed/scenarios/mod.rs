@@ -1,0 +1,173 @@
+//! `cargo xtask acceptance`: each scenario on a fresh cluster, real or mock.
+
+mod backup;
+mod backup_task;
+mod bank;
+mod daemons;
+mod orphans;
+mod reshape;
+mod stage;
+mod upgrade;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use futures::{StreamExt, stream};
+use gcutil::PdApi;
+use tokio::time::Instant;
+use xtask::build::{self, Profile};
+
+use self::stage::{Programs, Stage};
+use crate::cluster::{Binaries, Cluster, FLUSH_INTERVAL, Kind, Search, Shape};
+use crate::debris::{self, guard};
+use crate::program::Program;
+use crate::wait::beside;
+use crate::wire::{Api, Wire};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The scenarios to run [default: all]
+    scenarios: Vec<Scenario>,
+    #[command(flatten)]
+    search: Search,
+    /// The pd-server to upgrade to, of the new generation. Without it, `upgrade` is not run
+    #[arg(long, value_name = "FILE")]
+    new_pd: Option<PathBuf>,
+    /// Run on mockstore, once for each generation of PD
+    #[arg(long, conflicts_with_all = ["bin", "new_pd"])]
+    mock: bool,
+    /// Run `debris` on a throwaway cluster of yours, without TLS. That moves its GC safe point,
+    /// which cannot be undone
+    #[arg(long, value_name = "ADDR", conflicts_with_all = ["bin", "new_pd", "mock", "scenarios"])]
+    pd: Option<String>,
+    /// Scenarios to run at once [default: 1, or all on the mock]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// The binary under test [default: a build of this workspace]
+    #[arg(long, value_name = "FILE")]
+    locktide: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Scenario {
+    /// Outside clients are killed and GC cleans up, while regions change and nodes die
+    Bank,
+    /// The checkpoint promises only what the backup holds, under the same faults
+    Backup,
+    /// The advancer clears orphans, also across a split or merge, and spares a live transaction
+    Orphans,
+    /// The checkpoint promises only what the backup holds, after uploads have failed
+    FailedUpload,
+    /// The same after a pause, a leader move and a resume
+    Pause,
+    /// One of two daemons works, and the other takes over
+    TwoDaemons,
+    /// Every kind of crash debris is listed and settled rightly
+    Debris,
+    /// The debris, over mutual TLS
+    Tls,
+    /// The debris, on API V2
+    ApiV2,
+    /// A hold and a daemon live through an upgrade of PD in place
+    Upgrade,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let locktide = || match &args.locktide {
+        Some(file) => Ok(std::path::absolute(file)?),
+        None => build::binary("locktide", Profile::Debug),
+    };
+    if let Some(pd) = &args.pd {
+        let wire = Wire::connect(vec![pd.clone()], None, Api::V1).await?;
+        guard::refuse_other_data(&wire).await?;
+        let locktide = Program::locktide(&locktide()?, vec!["--pd".into(), pd.into()]);
+        println!("acceptance passed: {}", debris::run(&wire, &locktide).await?);
+        return Ok(());
+    }
+
+    let mut scenarios = match args.scenarios.is_empty() {
+        true => Scenario::value_variants().to_vec(),
+        false => args.scenarios.clone(),
+    };
+    let mut left_out = "";
+    let kinds = if args.mock {
+        vec![Kind::Mock(PdApi::Legacy), Kind::Mock(PdApi::New)]
+    } else {
+        let binaries = Binaries { new_pd: args.new_pd.clone(), ..args.search.find()? };
+        match &binaries.new_pd {
+            Some(file) => ensure!(file.is_file(), "--new-pd: {} is no file", file.display()),
+            None if scenarios.contains(&Scenario::Upgrade) => {
+                ensure!(args.scenarios.is_empty(), "`upgrade` needs --new-pd");
+                scenarios.retain(|&scenario| scenario != Scenario::Upgrade);
+                left_out = "; `upgrade` was NOT RUN, as it needs --new-pd";
+            }
+            None => {}
+        }
+        println!("On {}", binaries.describe().await?);
+        vec![Kind::Real(binaries)]
+    };
+    let needs_peers = scenarios.iter().any(|s| matches!(s, Scenario::Bank | Scenario::Backup));
+    let programs = Programs::build(locktide()?, needs_peers)?;
+
+    let runs = Vec::from_iter(scenarios.iter().flat_map(|s| kinds.iter().map(move |k| (*s, k))));
+    let jobs = args.jobs.map_or(if args.mock { runs.len() } else { 1 }, NonZeroUsize::get);
+    let outcomes = stream::iter(&runs).map(|(scenario, kind)| scenario.report(kind, &programs));
+    let passed = outcomes.buffer_unordered(jobs).filter(|&ok| async move { ok }).count().await;
+    ensure!(passed == runs.len(), "{} of {} scenarios failed", runs.len() - passed, runs.len());
+    println!("acceptance passed: {passed} scenarios, and no server panicked or exited{left_out}");
+    Ok(())
+}
+
+impl Scenario {
+    /// Prints the outcome, and tells whether it is a pass.
+    async fn report(self, kind: &Kind, programs: &Programs) -> bool {
+        let started = Instant::now();
+        let outcome = self.run(kind, programs).await;
+        let name = self.to_possible_value().expect("no scenario is hidden");
+        let title = format!("{} ({kind}, {:.0?})", name.get_name(), started.elapsed());
+        match &outcome {
+            Ok(summary) => println!("ok      {title}: {summary}"),
+            Err(error) => println!("FAILED  {title}: {error:#}"),
+        }
+        outcome.is_ok()
+    }
+
+    async fn run(self, kind: &Kind, programs: &Programs) -> Result<String> {
+        let cluster = Cluster::start(kind, &self.shape()).await?;
+        let outcome = beside(cluster.watch(), self.play(&Stage::new(&cluster, programs))).await;
+        // The death of a server is the likely cause of whatever else went wrong.
+        cluster.servers.check_alive().and(outcome).map_err(|error| cluster.keep_logs(error))
+    }
+
+    fn shape(self) -> Shape {
+        let mut shape = Shape { flush_interval: Some(FLUSH_INTERVAL), ..Shape::default() };
+        match self {
+            Self::Bank | Self::Backup | Self::Upgrade => shape.pd_members = 3,
+            Self::Tls => shape.tls = true,
+            Self::ApiV2 => shape.api = Api::V2,
+            // The fault needs a store to note its progress between two flushes. This is to the
+            // short flush period about what the default, 10 s, is to the usual one.
+            Self::Pause => shape.min_ts_interval = Some(Duration::from_secs(1)),
+            _ => {}
+        }
+        shape
+    }
+
+    async fn play(self, stage: &Stage<'_>) -> Result<String> {
+        match self {
+            Self::Bank => bank::run(stage).await,
+            Self::Backup => backup::under_load(stage).await,
+            Self::Orphans => orphans::run(stage).await,
+            Self::FailedUpload => backup::after_failed_uploads(stage).await,
+            Self::Pause => backup::after_a_pause(stage).await,
+            Self::TwoDaemons => daemons::run(stage).await,
+            Self::Debris | Self::Tls | Self::ApiV2 => {
+                debris::run(stage.wire, &stage.locktide).await
+            }
+            Self::Upgrade => upgrade::run(stage).await,
+        }
+    }
+}
