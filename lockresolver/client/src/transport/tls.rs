@@ -18,6 +18,7 @@ use tokio_rustls::rustls::client::Resumption;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use tokio_rustls::rustls::sign::{CertifiedKey, SigningKey, SingleCertAndKey};
 use tokio_rustls::rustls::{
     self, AlertDescription as Alert, CertificateError as Bad, ClientConfig, RootCertStore,
 };
@@ -60,7 +61,7 @@ impl Credentials {
                 Some(_) => explain(error),
                 None => format!(
                     "the server hung up right after the TLS handshake; it may not accept the \
-                     client certificate {}, or its common name",
+                     client certificate {}, or its common name (cert-allowed-cn)",
                     self.files.cert.display()
                 ),
             });
@@ -109,7 +110,8 @@ impl Credentials {
                 | Alert::UnsupportedCertificate
                 | Alert::AccessDenied => format!(
                     "the server refused the client certificate {cert} ({alert:?}); check its \
-                     issuer, its dates and that it allows client authentication"
+                     issuer, its dates, that it allows client authentication, and that its common \
+                     name is in the server's cert-allowed-cn"
                 ),
                 other => format!("the server ended the TLS handshake ({other:?})"),
             },
@@ -139,21 +141,29 @@ async fn read_config(files: &Tls) -> Result<Arc<ClientConfig>, String> {
     let private_key = PrivateKeyDer::from_pem_slice(&read("key", &files.key).await?)
         .map_err(|_| format!("the key file {key} holds no unencrypted private key in PEM form"))?;
 
-    let mut config = ClientConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()))
+    let provider = Arc::new(aws_lc_rs::default_provider());
+    let signer = (provider.key_provider.load_private_key(private_key))
+        .map_err(|error| format!("the key {key} is unusable: {error}"))?;
+    if !belongs_to(&*signer, &chain[0]) {
+        return Err(format!("the key {key} does not belong to the certificate {cert}"));
+    }
+
+    let identity = SingleCertAndKey::from(CertifiedKey::new(chain, signer));
+    let mut config = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .map_err(|error| format!("cannot set up TLS: {error}"))?
         .with_root_certificates(roots)
-        .with_client_auth_cert(chain, private_key)
-        .map_err(|error| match error {
-            rustls::Error::InconsistentKeys(_) => {
-                format!("the key {key} does not belong to the certificate {cert}")
-            }
-            other => format!("the certificate {cert} or the key {key} is unusable: {other}"),
-        })?;
+        .with_client_cert_resolver(Arc::new(identity));
     config.alpn_protocols = vec![b"h2".to_vec()];
     // A resumed session would skip the check of both certificates.
     config.resumption = Resumption::disabled();
     Ok(Arc::new(config))
+}
+
+/// Looks for the public key among the bytes. rustls would parse the certificate, and refuse some
+/// that PD and TiKV accept, such as the version 1 that plain `openssl x509 -req` makes.
+fn belongs_to(key: &dyn SigningKey, certificate: &[u8]) -> bool {
+    key.public_key().is_none_or(|public| certificate.windows(public.len()).any(|it| it == &*public))
 }
 
 async fn read_certificates(

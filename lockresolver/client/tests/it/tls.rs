@@ -1,5 +1,7 @@
 //! Mutual TLS, with real handshakes on loopback.
 
+mod like_go;
+
 use std::fs;
 
 use gcutil::ErrorKind::{InvalidInput, Unavailable};
