@@ -9,7 +9,8 @@ use crate::{Error, Result};
 /// Doubling pauses with jitter, for as long as a budget lasts.
 ///
 /// The budget is time since the first failure, so slow attempts spend it too.
-/// The jitter is seeded, which lets a simulation replay exactly.
+/// Each draws its jitter from [`fastrand`]'s generator of the thread, so callers
+/// who fail together do not retry together. A simulation seeds that to replay exactly.
 #[derive(Clone, Debug)]
 pub struct Backoff {
     next_pause: Duration,
@@ -22,11 +23,11 @@ pub struct Backoff {
 impl Backoff {
     /// Starts at `first_pause`. A `budget` of [`Duration::MAX`] never runs out.
     pub fn new(first_pause: Duration, longest_pause: Duration, budget: Duration) -> Self {
-        let jitter = fastrand::Rng::with_seed(0);
+        let jitter = fastrand::Rng::new();
         Self { next_pause: first_pause, longest_pause, budget, first_failure: None, jitter }
     }
 
-    /// Seeds the jitter, so that callers who fail together do not retry together.
+    /// Fixes the jitter: all that have the same seed pause alike.
     #[must_use]
     pub fn seeded(mut self, seed: u64) -> Self {
         self.jitter.seed(seed);

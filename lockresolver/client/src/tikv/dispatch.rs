@@ -82,7 +82,7 @@ impl Client {
                 Err(Unanswered { error, .. }) => (Reaction::Fail, error),
             };
             let id = route.region.id;
-            let retries = retries.get_or_insert_with(|| Box::new(Retries::new(id.0)));
+            let retries = retries.get_or_insert_with(|| Box::new(Retries::new()));
             let paused = Box::pin(retries.pause(reaction, error)).await;
             // Whoever scans has chosen the region and names it, but a key can lie anywhere.
             let place = |error: Error| error.context(format!("region {id}"));
@@ -119,7 +119,6 @@ impl Client {
 
 /// The state of a request that has failed at least once.
 struct Retries {
-    seed: u64,
     corrections: u32,
     detours: usize,
     /// The store that the last attempt could not use.
@@ -132,12 +131,11 @@ struct Retries {
 }
 
 impl Retries {
-    fn new(seed: u64) -> Self {
+    fn new() -> Self {
         let backoff = |first_ms, longest, budget| {
-            Backoff::new(Duration::from_millis(first_ms), longest, budget).seeded(seed)
+            Backoff::new(Duration::from_millis(first_ms), longest, budget)
         };
         Self {
-            seed,
             corrections: 0,
             detours: 0,
             avoid: None,
@@ -176,7 +174,7 @@ impl Retries {
             Reaction::SlowDown(at_least) => {
                 let (paused, ()) = tokio::join!(biased; self.busy.pause_after(error), tokio::time::sleep(at_least));
                 // Time spent on a busy store is not charged to the other budgets.
-                *self = Self { busy: self.busy.clone(), ..Self::new(self.seed) };
+                *self = Self { busy: self.busy.clone(), ..Self::new() };
                 paused
             }
         }

@@ -74,6 +74,8 @@ impl Scenario {
     }
 
     fn run_with(&self, trace: Option<Vec<String>>) -> Run {
+        // The product draws the jitter of its retries from this thread's generator.
+        fastrand::seed(0);
         let (run, panic) = panics::catch(|| {
             let mut runtime = tokio::runtime::Builder::new_current_thread();
             let runtime = runtime.enable_time().start_paused(true).build();

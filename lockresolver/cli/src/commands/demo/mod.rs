@@ -26,6 +26,8 @@ pub struct Args {}
 pub async fn run(Args {}: Args, output: Output) -> anyhow::Result<Exit> {
     let progress = Progress::start("running an hour of cluster time");
     let story = tokio::task::spawn_blocking(|| {
+        // Retries draw their jitter from this thread's generator, and the story must not vary.
+        fastrand::seed(0);
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         let runtime = runtime.enable_time().start_paused(true).build()?;
         // Log lines would carry the wall clock's time, which means nothing here.
