@@ -18,7 +18,7 @@ pub struct Plan {
     pub safe_point: Timestamp,
     /// What keeps that below the target.
     pub limited_by: Option<Blocker>,
-    /// How the round would end, if it is not refused and nothing fails.
+    /// How the round would end, if nothing fails.
     pub outcome: Outcome,
     /// Why the round would not run at all.
     pub refusal: Option<Refusal>,
@@ -31,7 +31,9 @@ impl Plan {
         let refusal = find_refusal(backend, config).await?;
         let target = now.saturating_sub(config.retention);
         let (safe_point, limited_by) = state.limit(target);
-        let outcome = if target <= state.gc_safe_point {
+        let outcome = if refusal.is_some() {
+            Outcome::Refused
+        } else if target <= state.gc_safe_point {
             Outcome::Waiting { resumes_at: state.gc_safe_point.saturating_add(config.retention) }
         } else if safe_point <= state.gc_safe_point {
             Outcome::Blocked

@@ -60,6 +60,8 @@ pub enum Outcome {
     },
     /// The round stopped short. Only the report inside an [`Error`](crate::Error) says this.
     Incomplete,
+    /// The round would not run, for [`Plan::refusal`]. Only a plan says this.
+    Refused,
 }
 
 impl Report {
@@ -93,6 +95,7 @@ impl Report {
             Outcome::Blocked => RoundOutcome::Blocked,
             Outcome::Waiting { .. } => RoundOutcome::Waiting,
             Outcome::Incomplete => RoundOutcome::Unfinished,
+            Outcome::Refused => RoundOutcome::Failed,
         };
         record.granted = self.granted;
         record.limited_by = self.limited_by.as_ref().map(Blocker::to_string);
@@ -115,7 +118,9 @@ impl fmt::Display for Report {
                     "GC safe point {after} is within the retention until {resumes_at}"
                 );
             }
-            Outcome::Blocked | Outcome::Incomplete => write!(f, "GC safe point stays at {after}")?,
+            Outcome::Blocked | Outcome::Incomplete | Outcome::Refused => {
+                write!(f, "GC safe point stays at {after}")?
+            }
         }
         if let Some(blocker) = &self.limited_by {
             write!(f, ", limited by {blocker}")?;

@@ -70,7 +70,7 @@ pub async fn forecast(
     let progress = Progress::start("reading the safe points");
     let plan = worker.plan().await?;
     let mut findings = Findings::default();
-    if plan.refusal.is_none() && plan.outcome == Outcome::Advanced {
+    if plan.outcome == Outcome::Advanced {
         let mut filter = Filter::default();
         filter.started_before = Some(plan.safe_point);
         filter.sweep = config.sweep.clone();
@@ -84,7 +84,7 @@ pub async fn forecast(
     let outcome = if findings.is_complete() { plan.outcome } else { Outcome::Incomplete };
     Ok(Forecast {
         dry_run: true,
-        outcome: if plan.refusal.is_some() { "refused" } else { outcome_name(outcome) },
+        outcome: outcome_name(outcome),
         aim: Aim {
             outcome,
             now: Date(plan.now),
@@ -105,7 +105,7 @@ pub async fn forecast(
 impl Forecast {
     /// Returns the status that the round would be expected to end with.
     pub fn exit(&self) -> Exit {
-        if self.refusal.is_some() { Exit::Blocked } else { exit_for(self.aim.outcome) }
+        exit_for(self.aim.outcome)
     }
 }
 

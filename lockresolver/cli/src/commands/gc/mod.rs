@@ -89,7 +89,7 @@ pub fn explain(refusal: &Refusal) -> String {
 fn exit_for(outcome: Outcome) -> Exit {
     match outcome {
         Outcome::Advanced | Outcome::Waiting { .. } => Exit::Done,
-        Outcome::Blocked => Exit::Blocked,
+        Outcome::Blocked | Outcome::Refused => Exit::Blocked,
         _ => Exit::Failed,
     }
 }

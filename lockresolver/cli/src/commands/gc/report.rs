@@ -61,6 +61,7 @@ pub fn outcome_name(outcome: Outcome) -> &'static str {
         Outcome::Advanced => "advanced",
         Outcome::Blocked => "blocked",
         Outcome::Waiting { .. } => "waiting",
+        Outcome::Refused => "refused",
         _ => "failed",
     }
 }
