@@ -1,4 +1,4 @@
-//! The share of the simulation that every `cargo test` runs. `cargo xtask prop` goes further.
+//! The share of the simulation that every `cargo test` runs. CI and `cargo xtask prop` go further.
 
 use std::fs;
 use std::path::Path;
