@@ -34,6 +34,11 @@ pub struct Hold {
 }
 
 impl Hold {
+    /// Begins the name of a hold that was taken for one keyspace, as in `/keyspace/7/dump`.
+    ///
+    /// Such a hold limits the whole cluster. [`Holds`] can lift it, but not place it.
+    pub const KEYSPACE_PREFIX: &str = "/keyspace/";
+
     /// Describes a hold.
     pub fn new(id: impl Into<String>, at: Timestamp, expires_in: Option<Duration>) -> Self {
         Self { id: id.into(), at, expires_in }

@@ -36,7 +36,8 @@ pub trait SafePoints: Send + Sync {
 
     /// Lets TiKV drop versions below the swept safe point. This cannot be undone.
     ///
-    /// Returns the GC safe point that PD now has, which another runner may have put higher.
+    /// Returns the GC safe point that PD now has, which another runner may have put higher. It
+    /// fails rather than pass a hold that PD has accepted since the claim.
     async fn advance_gc_safe_point(&self, swept: Swept) -> Result<Timestamp>;
 }
 
@@ -164,7 +165,7 @@ pub struct Neighbours {
     pub live_tidb: Vec<String>,
     /// The etcd keys that TiDB leaves behind when it stops.
     pub tidb_traces: Vec<String>,
-    /// The enabled keyspaces that keep a safe point of their own.
+    /// The keyspaces that keep a safe point of their own, and are enabled or can be again.
     pub self_collecting_keyspaces: Vec<String>,
     /// Whether the `gc-worker` of tikv/migration runs, which collects without resolving locks.
     pub has_migration_worker: bool,

@@ -79,7 +79,7 @@ pub use cluster::{Builder, Cluster};
 pub use etcd::{BackupTask, Change, Etcd};
 pub use faults::{Effect, Fault, Injected, RegionError, Rpc};
 pub use net::{Host, Node, Tls};
-pub use pd::Misreport;
+pub use pd::{Misreport, PdCondition};
 pub use plant::{Debris, Fate, HeldLock, Refused, Txn};
 pub use tikv::{Latency, LockScan, ScannedLock};
 pub use topology::{RegionView, region_key};

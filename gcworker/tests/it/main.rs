@@ -7,3 +7,4 @@ mod neighbours;
 mod order;
 mod rounds;
 mod support;
+mod upgrades;

@@ -79,6 +79,10 @@ async fn keyspaces_are_all_cleaned_unless_one_collects_itself() {
         assert_eq!(cluster.lock_count(), 3);
 
         cluster.disable_keyspace(2);
+        let ending = round_allowing_traces(&cluster).await;
+        assert!(matches!(ending, Err(Error::Refused(_))), "it can be enabled again: {ending:?}");
+
+        cluster.archive_keyspace(2);
         round_allowing_traces(&cluster).await.unwrap();
         assert_eq!(cluster.lock_count(), 0);
     }
@@ -104,13 +108,12 @@ async fn another_runner_is_noticed_and_another_worker_of_ours_is_not() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_pd_that_is_upgraded_between_rounds_is_spoken_to_in_its_new_api() {
+async fn the_plan_of_a_round_that_will_be_refused_promises_no_advance() {
     let cluster = cluster(PdApi::Legacy);
-    let worker = worker(&cluster, RETENTION).await;
-    assert_eq!(worker.run_once().await.unwrap().api, PdApi::Legacy);
-    cluster.set_pd_api(PdApi::New);
-    let report = worker.run_once().await.unwrap();
-    assert_eq!((report.api, cluster.gc_safe_point()), (PdApi::New, report.target));
+    cluster.etcd().put(LIVE_TIDB, "{}");
+    let plan = worker(&cluster, RETENTION).await.plan().await.unwrap();
+    assert_eq!(plan.refusal, Some(Refusal::TidbIsLive(LIVE_TIDB.into())));
+    assert_eq!(plan.outcome, gcworker::Outcome::Refused);
 }
 
 #[tokio::test(start_paused = true)]

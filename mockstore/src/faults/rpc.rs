@@ -67,6 +67,7 @@ rpcs! {
         AdvanceTxnSafePoint = "/pdpb.PD/AdvanceTxnSafePoint",
         SetGcBarrier = "/pdpb.PD/SetGCBarrier",
         DeleteGcBarrier = "/pdpb.PD/DeleteGCBarrier",
+        DeleteGlobalGcBarrier = "/pdpb.PD/DeleteGlobalGCBarrier",
         GetGcState = "/pdpb.PD/GetGCState",
         GetAllKeyspacesGcStates = "/pdpb.PD/GetAllKeyspacesGCStates",
         LoadKeyspace = "/keyspacepb.Keyspace/LoadKeyspace",

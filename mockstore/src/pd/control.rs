@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use gcutil::{Hold, PdApi, Timestamp};
 
-use super::safe_points::{Entry, FOREVER, GC_WORKER};
+use super::entries::{Entries, Entry, FOREVER};
+use super::safe_points::GC_WORKER;
 use crate::cluster::{Cluster, State};
 use crate::net::Node;
 use crate::topology::encode;
@@ -19,6 +20,20 @@ pub enum Misreport {
     Leaderless,
     /// The region has no peers.
     Peerless,
+}
+
+/// A release, a setting or an outage under which PD answers differently.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum PdCondition {
+    /// As in PD 26.3, `GetGCState` leaves out the global barriers even if asked for them.
+    GlobalBarriersListedApart,
+    /// Legacy PD has `block-safe-point-v1` set, and refuses every update of a safe point.
+    SafePointsBlocked,
+    /// Timestamps come from a separate service, which has no primary. Healing ends it.
+    NoTsoService,
+    /// Listing keyspaces fails with etcd's own words. Healing ends it.
+    EtcdLeaderChanging,
 }
 
 impl Cluster {
@@ -46,12 +61,13 @@ impl Cluster {
     /// The holds that have not expired, by name. The entry of the GC worker is not one.
     pub fn holds(&self) -> Vec<Hold> {
         let points = &self.state().safe_points;
-        let hold = |(id, &entry): (&String, &Entry)| {
+        let hold = |(id, entry): (String, Entry)| {
             let left = Duration::from_secs(u64::try_from(points.ttl(entry)).ok()?);
             let ttl = (entry.expires_at != FOREVER).then_some(left);
             (id != GC_WORKER).then(|| Hold::new(id, Timestamp::new(entry.ts), ttl))
         };
-        points.entries.iter().chain(&points.global_barriers).filter_map(hold).collect()
+        let entries = points.entries.list().into_iter().chain(points.global_barriers.list());
+        entries.filter_map(hold).collect()
     }
 
     /// Takes or moves a hold through the legacy call, as most of TiKV's tools do.
@@ -64,16 +80,31 @@ impl Cluster {
         outcome.is_ok_and(|(_, lowest)| lowest.ts <= ts.get())
     }
 
+    /// Stores a hold as legacy PD's `UpdateServiceSafePointV2` does, for any keyspace.
+    ///
+    /// It limits no safe point of the whole cluster, and none of [`holds`](Self::holds) is one.
+    pub fn set_keyspace_hold(&self, keyspace: u32, id: &str, ts: Timestamp, ttl: Duration) {
+        let seconds = i64::try_from(ttl.as_secs()).unwrap_or(FOREVER);
+        let entry = self.state().safe_points.entry(ts.get(), seconds);
+        let prefix = format!("/pd/{}/keyspaces/service_safe_point/{keyspace:08}/", self.id());
+        Entries::new(self.etcd(), prefix).save(id, entry);
+    }
+
     /// Removes a hold, if there is one of that name.
     pub fn remove_hold(&self, id: &str) {
-        let points = &mut self.state().safe_points;
+        let points = &self.state().safe_points;
         points.global_barriers.remove(id);
-        points.remove(id);
+        points.entries.remove(id);
     }
 
     /// Upgrades or downgrades PD in place.
     pub fn set_pd_api(&self, api: PdApi) {
         self.state().safe_points.api = api;
+    }
+
+    /// Puts PD in `condition`.
+    pub fn begin_pd_condition(&self, condition: PdCondition) {
+        self.state().pd.conditions.insert(condition);
     }
 
     /// The index of the member that leads, if one does.

@@ -1,17 +1,17 @@
 //! The calls of the new safe point API. Only the state that all keyspaces share is modelled.
 
 use gcutil::PdApi;
+use locktide_proto::keyspacepb::KeyspaceState;
 use locktide_proto::pdpb::{self, KeyspaceScope};
 use parking_lot::MutexGuard;
 use tonic::Status;
 
-use super::safe_points::{Entry, FOREVER, GC_WORKER};
-use super::{Member, SafePoints};
+use super::entries::{Entry, FOREVER};
+use super::safe_points::GC_WORKER;
+use super::{MAX_KEYSPACE, Member, PdCondition, SafePoints};
 use crate::cluster::State;
 
 const NULL_KEYSPACE: u32 = u32::MAX;
-/// Keyspace ids have 24 bits, and PD takes any larger one for the null keyspace.
-const MAX_KEYSPACE: u32 = 0xFF_FFFF;
 
 impl Member {
     pub(super) fn advance_txn(
@@ -71,16 +71,29 @@ impl Member {
         Ok(pdpb::DeleteGcBarrierResponse { header, deleted_barrier_info })
     }
 
+    pub(super) fn delete_global_barrier(
+        &self,
+        request: pdpb::DeleteGlobalGcBarrierRequest,
+    ) -> Result<pdpb::DeleteGlobalGcBarrierResponse, Status> {
+        let points = &mut self.lead_new_api(&request.header)?.safe_points;
+        let entry = points.delete_global_barrier(&request.barrier_id);
+        let deleted_barrier_info =
+            entry.map(|entry| global_barrier(points, &request.barrier_id, entry));
+        Ok(pdpb::DeleteGlobalGcBarrierResponse { header: self.header(), deleted_barrier_info })
+    }
+
     pub(super) fn gc_state(
         &self,
         request: pdpb::GetGcStateRequest,
     ) -> Result<pdpb::GetGcStateResponse, Status> {
-        let points = &self.lead_new_api(&request.header)?.safe_points;
+        let state = self.lead_new_api(&request.header)?;
+        let points = &state.safe_points;
+        let are_apart = state.pd.conditions.contains(&PdCondition::GlobalBarriersListedApart);
         let (header, mut gc_state) = self.report(shared_state(points).map(Some));
         if let Some(state) = gc_state.as_mut().filter(|_| request.exclude_gc_barriers) {
             state.gc_barriers.clear();
         }
-        let global_gc_barriers = (request.include_global_gc_barriers)
+        let global_gc_barriers = (request.include_global_gc_barriers && !are_apart)
             .then(|| pdpb::GlobalGcBarriersInfo { barriers: global_barriers(points) });
         Ok(pdpb::GetGcStateResponse { header, gc_state, global_gc_barriers })
     }
@@ -94,7 +107,8 @@ impl Member {
         if request.exclude_gc_barriers {
             shared.gc_barriers.clear();
         }
-        let keyspaces = state.pd.keyspaces.values().map(|keyspace| pdpb::GcState {
+        let enabled = state.pd.keyspaces.values().filter(|it| it.state() == KeyspaceState::Enabled);
+        let keyspaces = enabled.map(|keyspace| pdpb::GcState {
             keyspace_scope: Some(KeyspaceScope { keyspace_id: keyspace.id }),
             is_keyspace_level_gc: (keyspace.config.get("gc_management_type"))
                 .is_some_and(|kind| kind == "keyspace_level"),
@@ -118,7 +132,7 @@ impl Member {
     }
 }
 
-/// An absent scope is the null keyspace, but an empty one is keyspace 0.
+/// An absent scope or too large an id is the null keyspace, but an empty one is keyspace 0.
 fn require_null(scope: Option<KeyspaceScope>) -> Result<(), String> {
     match scope.map(|scope| scope.keyspace_id) {
         Some(id @ 0..=MAX_KEYSPACE) => {
@@ -129,22 +143,24 @@ fn require_null(scope: Option<KeyspaceScope>) -> Result<(), String> {
 }
 
 fn shared_state(points: &SafePoints) -> Result<pdpb::GcState, String> {
-    let barriers = points.entries.iter().filter(|(id, _)| *id != GC_WORKER);
+    let barriers = points.entries.list().into_iter().filter(|(id, _)| id != GC_WORKER);
     Ok(pdpb::GcState {
         keyspace_scope: Some(KeyspaceScope { keyspace_id: NULL_KEYSPACE }),
         is_keyspace_level_gc: false,
         txn_safe_point: points.txn()?,
         gc_safe_point: points.gc(),
-        gc_barriers: barriers.map(|(id, &entry)| barrier(points, id, entry)).collect(),
+        gc_barriers: barriers.map(|(id, entry)| barrier(points, &id, entry)).collect(),
     })
 }
 
 fn global_barriers(points: &SafePoints) -> Vec<pdpb::GlobalGcBarrierInfo> {
-    (points.global_barriers.iter().map(|(id, &entry)| barrier(points, id, entry)))
-        .map(|pdpb::GcBarrierInfo { barrier_id, barrier_ts, ttl_seconds }| {
-            pdpb::GlobalGcBarrierInfo { barrier_id, barrier_ts, ttl_seconds }
-        })
-        .collect()
+    let barriers = points.global_barriers.list().into_iter();
+    barriers.map(|(id, entry)| global_barrier(points, &id, entry)).collect()
+}
+
+fn global_barrier(points: &SafePoints, id: &str, entry: Entry) -> pdpb::GlobalGcBarrierInfo {
+    let pdpb::GcBarrierInfo { barrier_id, barrier_ts, ttl_seconds } = barrier(points, id, entry);
+    pdpb::GlobalGcBarrierInfo { barrier_id, barrier_ts, ttl_seconds }
 }
 
 fn barrier(points: &SafePoints, id: &str, entry: Entry) -> pdpb::GcBarrierInfo {

@@ -8,7 +8,7 @@ use locktide_proto::keyspacepb::{
 use locktide_proto::pdpb::ErrorType;
 use tonic::{Request, Response, Status};
 
-use super::Member;
+use super::{MAX_KEYSPACE, MAX_TXN_OPS, Member, PdCondition, TOO_MANY_OPS};
 use crate::Cluster;
 
 impl Cluster {
@@ -21,9 +21,18 @@ impl Cluster {
 
     /// Disables a keyspace. Returns false if there is none with this id.
     pub fn disable_keyspace(&self, id: u32) -> bool {
+        self.set_keyspace_state(id, KeyspaceState::Disabled)
+    }
+
+    /// Archives a keyspace, which PD never undoes. Returns false if there is none with this id.
+    pub fn archive_keyspace(&self, id: u32) -> bool {
+        self.set_keyspace_state(id, KeyspaceState::Archived)
+    }
+
+    fn set_keyspace_state(&self, id: u32, new: KeyspaceState) -> bool {
         let mut state = self.state();
         let keyspace = state.pd.keyspaces.get_mut(&id);
-        keyspace.map(|keyspace| keyspace.set_state(KeyspaceState::Disabled)).is_some()
+        keyspace.map(|keyspace| keyspace.set_state(new)).is_some()
     }
 }
 
@@ -51,7 +60,16 @@ impl Keyspace for Member {
         let state = self.lead(&request.header)?;
         let limit = if request.limit == 0 { usize::MAX } else { request.limit as usize };
         let page = state.pd.keyspaces.range(request.start_id..).take(limit);
-        let keyspaces = page.map(|(_, keyspace)| keyspace.clone()).collect();
-        Ok(GetAllKeyspacesResponse { header: self.header(), keyspaces }.into())
+        let page: Vec<_> = page.map(|(_, keyspace)| keyspace.clone()).collect();
+        let (header, keyspaces) = self.report(if request.start_id > MAX_KEYSPACE {
+            Err(format!("the scan starts at {}, above {MAX_KEYSPACE}", request.start_id))
+        } else if state.pd.conditions.contains(&PdCondition::EtcdLeaderChanging) {
+            Err("etcdserver: leader changed".to_owned())
+        } else if page.len() > MAX_TXN_OPS {
+            Err(TOO_MANY_OPS.to_owned())
+        } else {
+            Ok(page)
+        });
+        Ok(GetAllKeyspacesResponse { header, keyspaces }.into())
     }
 }

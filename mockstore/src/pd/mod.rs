@@ -5,28 +5,36 @@
 //! does this one.
 
 mod control;
+mod entries;
 mod gc_state;
 mod keyspaces;
 mod routing;
 mod safe_points;
 mod service;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use locktide_proto::{keyspacepb, pdpb};
 use parking_lot::MutexGuard;
 use tonic::Status;
 
-pub use control::Misreport;
+pub use control::{Misreport, PdCondition};
 pub(crate) use safe_points::SafePoints;
 
 use crate::cluster::{Cluster, State};
+
+/// Keyspace ids have 24 bits.
+const MAX_KEYSPACE: u32 = 0xFF_FFFF;
+/// The most that etcd takes in one transaction, and what it says to more.
+const MAX_TXN_OPS: usize = 128;
+const TOO_MANY_OPS: &str = "etcdserver: too many operations in txn request";
 
 pub(crate) struct PdState {
     members: usize,
     leader: Option<usize>,
     keyspaces: BTreeMap<u32, keyspacepb::KeyspaceMeta>,
     misreported: BTreeMap<u64, Misreport>,
+    conditions: BTreeSet<PdCondition>,
 }
 
 /// The services of one PD member.
@@ -40,12 +48,22 @@ impl PdState {
     pub fn new(members: usize) -> Self {
         let default = keyspacepb::KeyspaceMeta { name: "DEFAULT".into(), ..Default::default() };
         let keyspaces = BTreeMap::from([(default.id, default)]);
-        Self { members, leader: Some(0), keyspaces, misreported: BTreeMap::new() }
+        let (misreported, conditions) = Default::default();
+        Self { members, leader: Some(0), keyspaces, misreported, conditions }
     }
 
     pub fn heal(&mut self) {
         self.leader.get_or_insert(0);
         self.misreported.clear();
+        self.conditions.remove(&PdCondition::NoTsoService);
+        self.conditions.remove(&PdCondition::EtcdLeaderChanging);
+    }
+
+    fn require_tso_service(&self) -> Result<(), Status> {
+        match self.conditions.contains(&PdCondition::NoTsoService) {
+            true => Err(Status::not_found("not found tso address")),
+            false => Ok(()),
+        }
     }
 }
 

@@ -56,7 +56,7 @@ impl Member {
     ) -> Result<pdpb::ScanRegionsResponse, Status> {
         let state = self.lead(&request.header)?;
         let overlapping = state.overlapping(&request.start_key, &request.end_key);
-        let reported = overlapping.filter_map(|region| state.report(region));
+        let reported = overlapping.filter_map(|region| state.list(region));
         let regions: Vec<_> = reported.take(limit(request.limit)).collect();
         let metas = regions.iter().filter_map(|region| region.region.as_ref());
         // The two parallel lists are the older form of the reply, which PD still fills.
@@ -80,7 +80,7 @@ impl Member {
             if regions.len() == limit(request.limit) {
                 break;
             }
-            match state.report(region) {
+            match state.list(region) {
                 _ if previous.replace(region.id) == Some(region.id) => {}
                 Some(reported) => regions.push(reported),
                 None if request.contain_all_key_range => {
@@ -108,6 +108,13 @@ impl State {
     fn overlapping(&self, start: &[u8], end: &[u8]) -> impl Iterator<Item = &RegionInfo> {
         let regions = self.topology.regions_from(start);
         regions.take_while(move |region| end.is_empty() || region.start < end)
+    }
+
+    /// In a scan, a region without a leader has one whose id is 0.
+    fn list(&self, region: &RegionInfo) -> Option<pdpb::Region> {
+        let mut listed = self.report(region)?;
+        listed.leader.get_or_insert_default();
+        Some(listed)
     }
 
     fn report(&self, region: &RegionInfo) -> Option<pdpb::Region> {

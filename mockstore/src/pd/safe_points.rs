@@ -4,18 +4,17 @@
 //! late without saying so. New PD owns the txn safe point, and keeps the GC safe point behind it.
 //! Both keep their holds under the same etcd prefix, which is the only way to list legacy ones.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use gcutil::PdApi;
 
+use super::entries::{Entries, Entry, FOREVER};
+use super::{MAX_TXN_OPS, TOO_MANY_OPS};
 use crate::cluster::Clock;
 use crate::etcd::Etcd;
 
 /// The entry of whoever runs GC. It never expires and cannot be removed.
 pub(super) const GC_WORKER: &str = "gc_worker";
-/// The lifetime, and the expiry time, of an entry that never expires.
-pub(super) const FOREVER: i64 = i64::MAX;
 /// New PD turns the service safe point of this name into a global barrier.
 const NATIVE_BR: &str = "native_br";
 const TXN_SAFE_POINT_KEY: &str = "/tidb/store/gcworker/saved_safe_point";
@@ -24,19 +23,13 @@ const MIN_START_TS_PREFIX: &str = "/tidb/server/minstartts/";
 pub(crate) struct SafePoints {
     pub(super) api: PdApi,
     /// Service safe points, which new PD calls barriers.
-    pub(super) entries: BTreeMap<String, Entry>,
-    pub(super) global_barriers: BTreeMap<String, Entry>,
+    pub(super) entries: Entries,
+    pub(super) global_barriers: Entries,
     gc: u64,
     gc_key: String,
+    revision_key: String,
     etcd: Etcd,
     clock: Arc<Clock>,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Entry {
-    pub ts: u64,
-    /// In Unix seconds.
-    pub expires_at: i64,
 }
 
 /// The outcome of advancing the txn safe point.
@@ -56,8 +49,11 @@ pub(super) struct Blocker {
 impl SafePoints {
     pub fn new(cluster_id: u64, api: PdApi, etcd: Etcd, clock: Arc<Clock>) -> Self {
         let gc_key = format!("/pd/{cluster_id}/gc/safe_point");
-        let (entries, global_barriers) = Default::default();
-        Self { api, entries, global_barriers, gc: 0, gc_key, etcd, clock }
+        let revision_key = format!("/pd/{cluster_id}/gc/gc_state_revision");
+        let entries = Entries::new(&etcd, format!("{gc_key}/service/"));
+        let global_barriers =
+            Entries::new(&etcd, format!("/pd/{cluster_id}/gc/global_gc_barriers/"));
+        Self { api, entries, global_barriers, gc: 0, gc_key, revision_key, etcd, clock }
     }
 
     pub fn gc(&self) -> u64 {
@@ -114,14 +110,27 @@ impl SafePoints {
                 "[PD:gc:ErrDecreasingTxnSafePoint]trying to update txn safe point to a smaller value, current value: {old}, given: {target}"
             ));
         }
-        self.purge_expired();
+        // Only this call purges, and in the same etcd transaction as its two or three writes.
+        let has_claim = self.entries.get(GC_WORKER).is_some();
+        let now = self.clock.unix_seconds();
+        let expired = [&self.entries, &self.global_barriers].map(|it| (it, it.expired(now)));
+        let deletes: usize = expired.iter().map(|(_, ids)| ids.len()).sum();
+        if deletes + 2 + usize::from(has_claim) > MAX_TXN_OPS {
+            return Err(format!(
+                "[PD:etcd:ErrEtcdTxnInternal]internal etcd transaction error occurred: {TOO_MANY_OPS}"
+            ));
+        }
+        for (entries, ids) in expired {
+            ids.iter().for_each(|id| _ = entries.remove(id));
+        }
         let lowest = self.blockers()?.into_iter().min_by_key(|(ts, _)| *ts);
         let (limit, blocker) = lowest.filter(|(ts, _)| *ts < target).unzip();
         let new = limit.unwrap_or(target).max(old);
-        if self.entries.contains_key(GC_WORKER) {
-            self.save(GC_WORKER, Entry { ts: new, expires_at: FOREVER });
+        if has_claim {
+            self.entries.save(GC_WORKER, Entry { ts: new, expires_at: FOREVER });
         }
         self.publish_txn(new);
+        self.count_write();
         Ok(Advance { old, new, blocker })
     }
 
@@ -137,13 +146,20 @@ impl SafePoints {
             ));
         }
         let entry = self.entry(ts, ttl);
-        self.save(id, entry);
+        self.entries.save(id, entry);
+        self.count_write();
         Ok(entry)
     }
 
     pub(super) fn delete_barrier(&mut self, id: &str) -> Result<Option<Entry>, String> {
         check_barrier_id(id)?;
-        Ok(self.remove(id))
+        self.count_write();
+        Ok(self.entries.remove(id))
+    }
+
+    pub(super) fn delete_global_barrier(&mut self, id: &str) -> Option<Entry> {
+        self.count_write();
+        self.global_barriers.remove(id)
     }
 
     /// The seconds left to `entry`; negative once it has expired.
@@ -155,19 +171,6 @@ impl SafePoints {
         Entry { ts, expires_at: self.clock.unix_seconds().saturating_add(ttl) }
     }
 
-    pub(super) fn save(&mut self, id: &str, entry: Entry) {
-        let Entry { ts, expires_at } = entry;
-        let json =
-            serde_json::json!({"service_id": id, "expired_at": expires_at, "safe_point": ts});
-        self.etcd.put(self.entry_key(id), json.to_string());
-        self.entries.insert(id.to_owned(), entry);
-    }
-
-    pub(super) fn remove(&mut self, id: &str) -> Option<Entry> {
-        self.etcd.delete(self.entry_key(id));
-        self.entries.remove(id)
-    }
-
     fn set_legacy_service(
         &mut self,
         id: &str,
@@ -175,7 +178,7 @@ impl SafePoints {
         ttl: i64,
     ) -> Result<(String, Entry), String> {
         if ttl <= 0 {
-            self.remove(id);
+            self.entries.remove(id);
         }
         let lowest = self.lowest_service();
         if ttl <= 0 || ts < lowest.1.ts {
@@ -184,19 +187,22 @@ impl SafePoints {
         if id.is_empty() {
             return Err("service id of service safepoint cannot be empty".into());
         }
-        self.save(id, self.entry(ts, ttl));
+        self.entries.save(id, self.entry(ts, ttl));
         Ok(if lowest.0 == id { self.lowest_service() } else { lowest })
     }
 
     /// Any call creates a missing `gc_worker` entry, at the lowest other value or at 0.
     fn lowest_service(&mut self) -> (String, Entry) {
-        self.purge_expired();
-        let lowest = self.entries.iter().min_by_key(|(_, entry)| entry.ts);
+        // Expiry is lazy: an entry stays listed until a call looks for the lowest one.
+        for id in self.entries.expired(self.clock.unix_seconds()) {
+            self.entries.remove(&id);
+        }
+        let lowest = self.entries.list().into_iter().min_by_key(|(_, entry)| entry.ts);
         match lowest {
-            Some((id, &entry)) if self.entries.contains_key(GC_WORKER) => (id.clone(), entry),
+            Some(lowest) if self.entries.get(GC_WORKER).is_some() => lowest,
             _ => {
                 let entry = self.entry(lowest.map_or(0, |(_, entry)| entry.ts), FOREVER);
-                self.save(GC_WORKER, entry);
+                self.entries.save(GC_WORKER, entry);
                 (GC_WORKER.to_owned(), entry)
             }
         }
@@ -210,14 +216,17 @@ impl SafePoints {
     ) -> Result<(String, Entry), String> {
         if id == GC_WORKER {
             let Advance { new, blocker, .. } = self.advance_txn(ts)?;
-            let name = blocker.map_or(id.into(), |b| format!("__pseudo_service:{}", b.service_id));
+            let name = blocker.map_or(id.into(), |blocker| blocker.service_id);
             return Ok((name, self.entry(new, FOREVER)));
         }
         let txn = self.txn()?;
         match id {
             _ if ttl > 0 && ts < txn => {}
-            NATIVE_BR if ttl > 0 => _ = self.global_barriers.insert(id.into(), self.entry(ts, ttl)),
-            NATIVE_BR => _ = self.global_barriers.remove(id),
+            NATIVE_BR if ttl > 0 => {
+                self.global_barriers.save(id, self.entry(ts, ttl));
+                self.count_write();
+            }
+            NATIVE_BR => _ = self.delete_global_barrier(id),
             _ if ttl > 0 => _ = self.set_barrier(id, ts, ttl)?,
             _ => _ = self.delete_barrier(id)?,
         }
@@ -225,40 +234,35 @@ impl SafePoints {
     }
 
     fn blockers(&self) -> Result<Vec<(u64, Blocker)>, String> {
-        let barriers = self.entries.iter().map(|barrier| ("GCBarrier", barrier));
-        let global = self.global_barriers.iter().map(|barrier| ("GlobalGCBarrier", barrier));
+        let barriers = self.entries.list().into_iter().map(|barrier| ("GCBarrier", barrier));
+        let global =
+            self.global_barriers.list().into_iter().map(|barrier| ("GlobalGCBarrier", barrier));
         let mut blockers = Vec::new();
-        for (kind, (id, &Entry { ts, expires_at })) in barriers.chain(global) {
+        for (kind, (id, Entry { ts, expires_at })) in barriers.chain(global) {
             if id != GC_WORKER {
                 let description = format!(
                     "{kind} {{ BarrierID: {id:?}, BarrierTS: {ts}, ExpirationTime: \"{expires_at}\" }}"
                 );
-                blockers.push((ts, Blocker { service_id: id.clone(), description }));
+                blockers.push((ts, Blocker { service_id: id, description }));
             }
         }
+        let mut announced = Vec::new();
         for (key, value) in self.etcd.list(MIN_START_TS_PREFIX) {
-            let (key, ts) = (String::from_utf8_lossy(&key), parse_decimal(&value)?);
-            if ts != 0 {
-                let description = format!("TiDBMinStartTS {{ Key: {key:?}, MinStartTS: {ts} }}");
-                let service_id = format!("tidb_min_start_ts_{key}");
-                blockers.push((ts, Blocker { service_id, description }));
-            }
+            announced.push((parse_decimal(&value)?, key));
+        }
+        if let Some((ts, key)) = announced.into_iter().min().filter(|(ts, _)| *ts != 0) {
+            let key = String::from_utf8_lossy(&key);
+            let description = format!("TiDBMinStartTS {{ Key: {key:?}, MinStartTS: {ts} }}");
+            let service_id = format!("tidb_min_start_ts_{key}");
+            blockers.push((ts, Blocker { service_id, description }));
         }
         Ok(blockers)
     }
 
-    /// Expiry is lazy: an entry stays listed until a call looks for the lowest one.
-    fn purge_expired(&mut self) {
-        let now = self.clock.unix_seconds();
-        self.global_barriers.retain(|_, entry| entry.expires_at >= now);
-        let expired = self.entries.iter().filter(|(_, entry)| entry.expires_at < now);
-        for id in Vec::from_iter(expired.map(|(id, _)| id.clone())) {
-            self.remove(&id);
-        }
-    }
-
-    fn entry_key(&self, id: &str) -> String {
-        format!("{}/service/{id}", self.gc_key)
+    /// New PD counts its writes in etcd, and makes each conditional on the count.
+    fn count_write(&self) {
+        let stored = self.etcd.get(&self.revision_key).and_then(|it| parse_decimal(&it).ok());
+        self.etcd.put(&self.revision_key, (stored.unwrap_or(0) + 1).to_string());
     }
 }
 

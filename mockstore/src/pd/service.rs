@@ -6,10 +6,11 @@ use locktide_proto::metapb;
 use locktide_proto::pdpb::pd_server::Pd;
 use locktide_proto::pdpb::*;
 use tonic::codegen::BoxStream;
-use tonic::{Request, Response, Status, Streaming};
+use tonic::{Code, Request, Response, Status, Streaming};
 
+use super::PdCondition;
 use super::routing::Lookup;
-use crate::cluster::Clock;
+use crate::cluster::{Clock, State};
 use crate::faults::Rpc;
 use crate::net::Node;
 use crate::topology::StoreInfo;
@@ -115,6 +116,7 @@ impl Pd for super::Member {
     ) -> Answer<UpdateGcSafePointResponse> {
         let UpdateGcSafePointRequest { header, safe_point } = request.into_inner();
         let mut state = self.lead(&header)?;
+        require_unblocked(&state, "gc")?;
         state.safe_points.check_gc_target(safe_point).map_err(Status::unknown)?;
         let new_safe_point = state.collect_up_to(safe_point);
         Ok(UpdateGcSafePointResponse { header: self.header(), new_safe_point }.into())
@@ -125,7 +127,10 @@ impl Pd for super::Member {
         request: Request<UpdateServiceGcSafePointRequest>,
     ) -> Answer<UpdateServiceGcSafePointResponse> {
         let request = request.into_inner();
-        let points = &mut self.lead(&request.header)?.safe_points;
+        let mut state = self.lead(&request.header)?;
+        state.pd.require_tso_service()?;
+        require_unblocked(&state, "service")?;
+        let points = &mut state.safe_points;
         let id = String::from_utf8_lossy(&request.service_id);
         let (lowest_id, lowest) =
             points.set_service(&id, request.safe_point, request.ttl).map_err(Status::unknown)?;
@@ -165,6 +170,13 @@ impl Pd for super::Member {
         self.delete_barrier(request.into_inner()).map(Response::new)
     }
 
+    async fn delete_global_gc_barrier(
+        &self,
+        request: Request<DeleteGlobalGcBarrierRequest>,
+    ) -> Answer<DeleteGlobalGcBarrierResponse> {
+        self.delete_global_barrier(request.into_inner()).map(Response::new)
+    }
+
     async fn get_gc_state(
         &self,
         request: Request<GetGcStateRequest>,
@@ -202,7 +214,11 @@ impl super::Member {
 
     /// The reply holds the last timestamp of the batch.
     fn timestamps(&self, request: TsoRequest) -> Result<TsoResponse, Status> {
-        drop(self.lead(&request.header)?);
+        let declined = |status: Status| match status.code() {
+            Code::Unavailable => Status::unknown("[PD:tso:ErrGenerateTimestamp]not leader"),
+            _ => status,
+        };
+        self.lead(&request.header).map_err(declined)?.pd.require_tso_service()?;
         if !(1..=Clock::MAX_BATCH).contains(&request.count) {
             return Err(Status::unknown(format!("cannot issue {} timestamps", request.count)));
         }
@@ -222,11 +238,20 @@ impl super::Member {
             member_id: index as u64 + 1,
             peer_urls: vec![url.clone()],
             client_urls: vec![url],
-            binary_version: if api == PdApi::Legacy { "v8.5.6" } else { "v9.0.0" }.into(),
+            binary_version: if api == PdApi::Legacy { "" } else { "v9.0.0" }.into(),
         }
     }
 
     fn describe_store(&self, store: &StoreInfo) -> metapb::Store {
         store.meta(self.cluster.address(Node::Store(store.id)), &self.cluster.shared.clock)
+    }
+}
+
+/// New PD still has the setting, and ignores it.
+fn require_unblocked(state: &State, kind: &str) -> Result<(), Status> {
+    let is_set = state.pd.conditions.contains(&PdCondition::SafePointsBlocked);
+    match is_set && state.safe_points.api == PdApi::Legacy {
+        true => Err(Status::unknown(format!("don't allow update {kind} safe point v1."))),
+        false => Ok(()),
     }
 }

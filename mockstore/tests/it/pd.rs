@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use gcutil::Timestamp;
+use locktide_proto::keyspacepb::{GetAllKeyspacesRequest, keyspace_client::KeyspaceClient};
 use locktide_proto::pdpb::{self, pd_client::PdClient};
-use mockstore::{Cluster, Node, PdApi};
+use mockstore::{Cluster, Misreport, Node, PdApi};
 use tonic::{Code, Status};
 
 use crate::wire::*;
@@ -72,6 +73,10 @@ async fn a_follower_names_the_leader_and_serves_nothing_else() {
     let url = members.into_inner().leader.unwrap().client_urls.remove(0);
     assert_eq!(url, format!("http://{}", cluster.address(Node::Pd(2))));
     assert_eq!(update_gc(&cluster, 0).await.unwrap_err().code(), Code::Unavailable);
+
+    let request = pdpb::TsoRequest { header: header(&cluster), count: 1 };
+    let mut replies = pd(&cluster).tso(tokio_stream::once(request)).await.unwrap().into_inner();
+    assert_eq!(replies.message().await.unwrap_err().code(), Code::Unknown);
 
     let mut leader = PdClient::new(cluster.connector().connect(&url).unwrap());
     let foreign = leader.get_gc_safe_point(pdpb::GetGcSafePointRequest::default()).await;
@@ -166,4 +171,67 @@ async fn an_empty_keyspace_scope_is_keyspace_zero_and_cannot_advance() {
 
     assert!(failure(reply.header).contains("ErrGCOnInvalidKeyspace"));
     assert_eq!(cluster.txn_safe_point(), Timestamp::new(0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn new_pd_cannot_purge_more_barriers_than_fit_in_one_etcd_transaction() {
+    for (expired, has_claim, fits) in [(126, false, true), (127, false, false), (126, true, false)]
+    {
+        let cluster = Cluster::builder().build();
+        if has_claim {
+            service(&cluster, "gc_worker", 1, i64::MAX).await.unwrap();
+        }
+        cluster.set_pd_api(PdApi::New);
+        for n in 0..expired {
+            assert!(cluster.set_hold(&format!("h{n}"), Timestamp::new(100), MINUTE));
+        }
+        cluster.advance_clock(2 * MINUTE);
+
+        let reply = advance_txn(&cluster, 500).await;
+        match fits {
+            true => assert_eq!(reply.new_txn_safe_point, 500),
+            false => assert!(failure(reply.header).contains("too many operations")),
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_page_of_keyspaces_has_a_bound_on_its_start_and_on_its_size() {
+    let cluster = Cluster::builder().build();
+    (1..200).for_each(|id| cluster.add_keyspace(id, &id.to_string(), &[]));
+    let page = async |start_id, limit| {
+        let channel = cluster.connector().connect(&cluster.address(Node::Pd(0))).unwrap();
+        let request = GetAllKeyspacesRequest { header: header(&cluster), start_id, limit };
+        KeyspaceClient::new(channel).get_all_keyspaces(request).await.unwrap().into_inner()
+    };
+
+    assert_eq!(page(0, 128).await.keyspaces.len(), 128);
+    assert!(failure(page(0, 129).await.header).contains("too many operations"));
+    assert_eq!(page(0xFF_FFFF, 1).await.header.unwrap().error, None);
+    assert!(failure(page(0x100_0000, 1).await.header).contains("16777216"));
+}
+
+#[tokio::test]
+async fn the_states_of_all_keyspaces_leave_out_a_disabled_one() {
+    let cluster = Cluster::builder().pd_api(PdApi::New).build();
+    cluster.add_keyspace(1, "off", &[]);
+    cluster.disable_keyspace(1);
+    let request =
+        pdpb::GetAllKeyspacesGcStatesRequest { header: header(&cluster), ..Default::default() };
+
+    let reply = pd(&cluster).get_all_keyspaces_gc_states(request).await.unwrap().into_inner();
+
+    let ids = reply.gc_states.iter().map(|state| state.keyspace_scope.unwrap().keyspace_id);
+    assert_eq!(Vec::from_iter(ids), [u32::MAX, 0]);
+}
+
+#[tokio::test]
+async fn a_scan_gives_a_leaderless_region_a_leader_with_id_zero() {
+    let cluster = Cluster::builder().build();
+    cluster.misreport_region("a", Some(Misreport::Leaderless));
+    let request = pdpb::ScanRegionsRequest { header: header(&cluster), ..Default::default() };
+
+    let reply = pd(&cluster).scan_regions(request).await.unwrap().into_inner();
+
+    assert_eq!(reply.regions[0].leader.map(|peer| peer.id), Some(0));
 }

@@ -367,6 +367,21 @@ pub struct DeleteGcBarrierResponse {
     #[prost(message, optional, tag = "2")]
     pub deleted_barrier_info: ::core::option::Option<GcBarrierInfo>,
 }
+/// A global barrier limits every keyspace, and `DeleteGCBarrier` does not reach it.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct DeleteGlobalGcBarrierRequest {
+    #[prost(message, optional, tag = "1")]
+    pub header: ::core::option::Option<RequestHeader>,
+    #[prost(string, tag = "2")]
+    pub barrier_id: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct DeleteGlobalGcBarrierResponse {
+    #[prost(message, optional, tag = "1")]
+    pub header: ::core::option::Option<ResponseHeader>,
+    #[prost(message, optional, tag = "2")]
+    pub deleted_barrier_info: ::core::option::Option<GlobalGcBarrierInfo>,
+}
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct GetGcStateRequest {
     #[prost(message, optional, tag = "1")]
@@ -994,6 +1009,30 @@ pub mod pd_client {
             req.extensions_mut().insert(GrpcMethod::new("pdpb.PD", "DeleteGCBarrier"));
             self.inner.unary(req, path, codec).await
         }
+        pub async fn delete_global_gc_barrier(
+            &mut self,
+            request: impl tonic::IntoRequest<super::DeleteGlobalGcBarrierRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::DeleteGlobalGcBarrierResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/pdpb.PD/DeleteGlobalGCBarrier",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("pdpb.PD", "DeleteGlobalGCBarrier"));
+            self.inner.unary(req, path, codec).await
+        }
         pub async fn get_gc_state(
             &mut self,
             request: impl tonic::IntoRequest<super::GetGcStateRequest>,
@@ -1213,6 +1252,15 @@ pub mod pd_server {
             request: tonic::Request<super::DeleteGcBarrierRequest>,
         ) -> std::result::Result<
             tonic::Response<super::DeleteGcBarrierResponse>,
+            tonic::Status,
+        > {
+            Err(tonic::Status::unimplemented("Not yet implemented"))
+        }
+        async fn delete_global_gc_barrier(
+            &self,
+            request: tonic::Request<super::DeleteGlobalGcBarrierRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::DeleteGlobalGcBarrierResponse>,
             tonic::Status,
         > {
             Err(tonic::Status::unimplemented("Not yet implemented"))
@@ -2092,6 +2140,51 @@ pub mod pd_server {
                     let inner = self.inner.clone();
                     let fut = async move {
                         let method = DeleteGCBarrierSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/pdpb.PD/DeleteGlobalGCBarrier" => {
+                    #[allow(non_camel_case_types)]
+                    struct DeleteGlobalGCBarrierSvc<T: Pd>(pub Arc<T>);
+                    impl<
+                        T: Pd,
+                    > tonic::server::UnaryService<super::DeleteGlobalGcBarrierRequest>
+                    for DeleteGlobalGCBarrierSvc<T> {
+                        type Response = super::DeleteGlobalGcBarrierResponse;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::DeleteGlobalGcBarrierRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Pd>::delete_global_gc_barrier(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = DeleteGlobalGCBarrierSvc(inner);
                         let codec = tonic_prost::ProstCodec::default();
                         let mut grpc = tonic::server::Grpc::new(codec)
                             .apply_compression_config(

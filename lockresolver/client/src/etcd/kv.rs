@@ -12,7 +12,7 @@ use locktide_proto::mvccpb::KeyValue;
 use tonic::Status;
 
 use super::Etcd;
-use super::ops::{Keys, created_at, get, put, unchanged, when};
+use super::ops::{Keys, created_at, delete, get, put, unchanged, when};
 use crate::broken;
 use crate::transport::MAX_MESSAGE_BYTES;
 
@@ -58,21 +58,34 @@ impl Etcd {
         Ok(self.list_at(prefix, None).await?.0)
     }
 
-    /// Raises the decimal number at `key` to at least `number`, and returns what is stored then.
-    pub(crate) async fn raise_decimal(&self, key: impl AsRef<[u8]>, number: u64) -> Result<u64> {
-        let key = key.as_ref();
+    /// Raises the decimal number at `key` to at least `number`, unless `guard` is no longer as it was.
+    pub(crate) async fn raise_decimal(
+        &self,
+        key: &str,
+        number: u64,
+        (guard, as_it_was): (&str, Option<&KeyValue>),
+    ) -> Result<()> {
         for _ in 0..MAX_RACES {
             let seen = self.get(key).await?;
-            let stored = published_timestamp(seen.as_ref())?.get();
-            if stored >= number {
-                return Ok(stored);
+            if published_timestamp(seen.as_ref())?.get() >= number {
+                return Ok(());
             }
-            let raise = when([unchanged(key, seen.as_ref())], [put(key, number.to_string())]);
-            if self.txn(&format!("write {}", key.escape_ascii()), raise).await?.succeeded {
-                return Ok(number);
+            let conditions = [unchanged(key, seen.as_ref()), unchanged(guard, as_it_was)];
+            let raise = when(conditions, [put(key, number.to_string())]);
+            if self.txn(&format!("write {key}"), raise).await?.succeeded {
+                return Ok(());
+            }
+            if self.get(guard).await?.as_ref() != as_it_was {
+                return Err(contended(guard));
             }
         }
         Err(contended(key))
+    }
+
+    /// Deletes the key of `seen`, unless it has been written since.
+    pub(crate) async fn remove_if_unchanged(&self, seen: &KeyValue) -> Result<()> {
+        let remove = when([unchanged(&seen.key, Some(seen))], [delete(Keys::one(&seen.key))]);
+        self.txn(&format!("delete {}", seen.key.escape_ascii()), remove).await.map(drop)
     }
 
     /// Lists `prefix` at `revision`, or else at the current one, which it also returns.

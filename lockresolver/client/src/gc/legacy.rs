@@ -4,60 +4,48 @@
 //! update is answered with that lowest entry, and never with an error. The GC safe point is a
 //! separate number that accepts any rise, whatever the list says.
 
-use std::time::Duration;
-
 use bytes::Bytes;
-use gcutil::{Blocker, GcState, Grant, Hold, PdApi, Result, Timestamp, TxnSafePoint};
+use gcutil::{Blocker, GcState, Grant, PdApi, Result, Timestamp, TxnSafePoint};
 use locktide_proto::pdpb;
-use serde::Deserialize;
 
-use super::{CLAIM_ID, FOREVER, collected, neighbours};
+use super::stored::{ServiceSafePoint, holds_prefix};
+use super::{CLAIM_ID, FOREVER, collected, keyspace_holds, neighbours};
+use crate::Client;
 use crate::etcd::published_timestamp;
 use crate::pd::Pd;
-use crate::{Client, broken};
 
 /// client-go polls this key, and fails a read below it rather than return collected data.
 const READERS_KEY: &str = "/tidb/store/gcworker/saved_safe_point";
-
-/// A service safe point as PD keeps it in etcd. No gRPC call lists them.
-#[derive(Deserialize)]
-struct Entry {
-    service_id: String,
-    /// In Unix seconds. The entry is live throughout that second.
-    expired_at: i64,
-    safe_point: u64,
-}
 
 pub(super) async fn state(client: &Client) -> Result<GcState> {
     // In the order that a round does not write them, so the GC safe point never seems to lead.
     let gc_safe_point = gc_safe_point(client.pd()).await?;
     let published = published_timestamp(client.etcd().get(READERS_KEY).await?.as_ref())?;
     let mut state = GcState::new(PdApi::Legacy, published, gc_safe_point);
-    let prefix = format!("/pd/{}/gc/safe_point/service/", client.cluster_id());
-    let stored = client.etcd().list(&*prefix).await?;
-    let now_seconds = (client.pd().now().await?.physical_ms() / 1000).cast_signed();
+    let stored = client.etcd().list(holds_prefix(client)).await?;
+    let now = client.pd().now().await?;
     for stored in stored {
-        let entry: Entry = serde_json::from_slice(&stored.value).map_err(|error| {
-            broken(format!("the hold at {} is unreadable: {error}", stored.key.escape_ascii()))
-        })?;
-        let at = Timestamp::new(entry.safe_point);
+        let entry = ServiceSafePoint::decode(&stored)?;
         if entry.service_id == CLAIM_ID {
             // PD makes this entry by itself, at zero, when the first hold is set.
-            state.claim = Some(at).filter(|&at| at > Timestamp::ZERO);
-        } else if entry.expired_at >= now_seconds {
-            let left = Duration::from_secs(entry.expired_at.abs_diff(now_seconds));
-            let expires_in = (entry.expired_at != FOREVER).then_some(left);
-            state.holds.push(Hold::new(entry.service_id, at, expires_in));
+            state.claim = Some(entry.at()).filter(|&at| at > Timestamp::ZERO);
+        } else {
+            state.holds.extend(entry.to_hold(&entry.service_id, now));
         }
     }
     Ok(state)
 }
 
 pub(super) async fn claim(client: &Client, target: Timestamp) -> Result<Grant> {
-    let (wanted, mut blocker) = match neighbours::tidb_min_start_ts(client.etcd()).await? {
-        Some(start_ts) if start_ts < target => (start_ts, Some(Blocker::TidbTransaction)),
-        _ => (target, None),
-    };
+    // An upgrade voids the claim below: new PD accepts any barrier above what is published. It
+    // counts its writes under this key, so the publication is conditional on there being none.
+    let writes_key = format!("/pd/{}/gc/gc_state_revision", client.cluster_id());
+    let writes = client.etcd().get(&writes_key).await?;
+
+    let mut unknown_to_pd = GcState::new(PdApi::Legacy, Timestamp::ZERO, Timestamp::ZERO);
+    unknown_to_pd.holds = keyspace_holds::list(client).await?;
+    unknown_to_pd.tidb_min_start_ts = neighbours::tidb_min_start_ts(client.etcd()).await?;
+    let (wanted, mut blocker) = unknown_to_pd.limit(target);
     // From here on PD accepts no hold below the grant.
     let lowest = update(client.pd(), "accept GC's claim", CLAIM_ID, wanted, FOREVER).await?;
     if lowest.at < wanted {
@@ -67,7 +55,7 @@ pub(super) async fn claim(client: &Client, target: Timestamp) -> Result<Grant> {
         });
     }
     let granted = wanted.min(lowest.at);
-    client.etcd().raise_decimal(READERS_KEY, granted.get()).await?;
+    client.etcd().raise_decimal(READERS_KEY, granted.get(), (&writes_key, writes.as_ref())).await?;
     // Left at the target, the claim would bar holds on intact data once the blocker has gone. PD
     // stores nothing below its lowest entry, so this cannot take back what a rival was granted.
     if granted < wanted
@@ -89,12 +77,17 @@ pub(super) async fn collect(pd: &Pd, target: Timestamp) -> Result<Timestamp> {
     Ok(Timestamp::new(reply.await?.new_safe_point))
 }
 
-pub(super) async fn hold(pd: &Pd, id: &str, at: Timestamp, ttl_seconds: i64) -> Result<()> {
+pub(super) async fn hold(client: &Client, id: &str, at: Timestamp, ttl_seconds: i64) -> Result<()> {
+    let pd = client.pd();
     let not_past =
         |safe_point| if safe_point > at { Err(collected(at, safe_point)) } else { Ok(()) };
+    // In a rolling upgrade, a newer member may have granted a claim that this one knows nothing of.
+    // A value that does not parse stops GC, and must not stop a hold too.
+    let published = client.etcd().get(READERS_KEY).await?;
+    let published = published_timestamp(published.as_ref()).unwrap_or(Timestamp::ZERO);
     // Applications that run GC themselves move only the GC safe point, so PD would store a hold
     // on data that is gone. The first look keeps it out of the list, and the second closes the race.
-    not_past(gc_safe_point(pd).await?)?;
+    not_past(gc_safe_point(pd).await?.max(published))?;
     not_past(update(pd, "set a hold", id, at, ttl_seconds).await?.at)?;
     not_past(gc_safe_point(pd).await?)
 }

@@ -9,22 +9,26 @@
 //!
 //! PD can be upgraded under a running daemon, so every operation first asks which one it is. Only
 //! `Unimplemented` means legacy: after a timeout, writing the readers' key on a new PD would
-//! bypass its barriers.
+//! bypass its barriers. The answer can be stale by the next request. New PD emulates the legacy
+//! calls, and an older member that takes the lead answers the new ones with `Unimplemented`.
 
 mod barriers;
 mod guard;
+mod keyspace_holds;
 mod legacy;
 mod neighbours;
+mod purge;
+mod stored;
 
 use std::time::Duration;
 
 use gcutil::{
-    Error, ErrorKind, GcState, Grant, Holds, Neighbours, Result, SafePoints, Swept, Timestamp,
-    async_trait,
+    Error, ErrorKind, GcState, Grant, Hold, Holds, Neighbours, PdApi, Result, SafePoints, Swept,
+    Timestamp, async_trait,
 };
 
 pub use self::guard::HoldGuard;
-use crate::{Client, invalid};
+use crate::{Client, invalid, refused};
 
 /// The name under which legacy PD keeps the GC worker's claim. New PD reserves it.
 const CLAIM_ID: &str = "gc_worker";
@@ -34,13 +38,7 @@ const FOREVER: i64 = i64::MAX;
 #[async_trait]
 impl SafePoints for Client {
     async fn state(&self) -> Result<GcState> {
-        let mut state = match barriers::probe(self.pd()).await? {
-            Some(state) => state,
-            None => legacy::state(self).await?,
-        };
-        state.holds.sort_by(|a, b| (a.at, &a.id).cmp(&(b.at, &b.id)));
-        state.tidb_min_start_ts = neighbours::tidb_min_start_ts(self.etcd()).await?;
-        Ok(state)
+        self.state_from(barriers::probe(self.pd()).await?.as_ref()).await
     }
 
     async fn neighbours(&self) -> Result<Neighbours> {
@@ -50,19 +48,56 @@ impl SafePoints for Client {
     async fn advance_txn_safe_point(&self, target: Timestamp) -> Result<Grant> {
         // Neither generation checks this, and the move cannot be undone.
         self.pd().ensure_reached("the safe point", target).await?;
-        match barriers::probe(self.pd()).await? {
-            Some(_) => barriers::claim(self, target).await,
-            None => legacy::claim(self, target).await,
+        if let Some(listing) = barriers::probe(self.pd()).await?
+            && let Some(grant) = if_supported(barriers::claim(self, &listing, target).await)?
+        {
+            return Ok(grant);
+        }
+        let grant = legacy::claim(self, target).await;
+        // After an upgrade in the middle, only a claim through new PD counts, and reaches its readers.
+        match barriers::probe(self.pd()).await {
+            Ok(Some(listing)) => barriers::claim(self, &listing, target).await,
+            Ok(None) => grant,
+            Err(error) => grant.and(Err(error)),
         }
     }
 
     async fn advance_gc_safe_point(&self, swept: Swept) -> Result<Timestamp> {
         let target = swept.safe_point();
         self.pd().ensure_reached("the safe point", target).await?;
-        match barriers::probe(self.pd()).await? {
-            Some(_) => barriers::collect(self.pd(), target).await,
-            None => legacy::collect(self.pd(), target).await,
+        let state = self.state().await?;
+        // A claim bars neither the holds of keyspaces, nor those that an older member of PD accepts.
+        if let Some(hold) = state.holds.first()
+            && hold.at.max(state.gc_safe_point) < target
+        {
+            let Hold { id, at, .. } = hold;
+            return Err(refused(format!(
+                "PD has accepted the hold {id:?} at {at}, behind the claim of {target}; \
+                 the next round will stop there"
+            )));
         }
+        if state.api == PdApi::New
+            && let Some(stored) = if_supported(barriers::collect(self.pd(), target).await)?
+        {
+            return Ok(stored);
+        }
+        legacy::collect(self.pd(), target).await
+    }
+}
+
+impl Client {
+    /// Completes what the probe found, which is nothing on legacy PD.
+    async fn state_from(&self, listing: Option<&barriers::Listing>) -> Result<GcState> {
+        let mut state = match listing {
+            Some(listing) => listing.state(self.pd()).await?,
+            None => legacy::state(self).await?,
+        };
+        state.holds.extend(keyspace_holds::list(self).await?);
+        state.holds.sort_by(|a, b| (a.at, &a.id).cmp(&(b.at, &b.id)));
+        // Zero stops TiDB's own worker on legacy PD, and is nothing to new PD.
+        let counts = |&start_ts: &Timestamp| listing.is_none() || start_ts > Timestamp::ZERO;
+        state.tidb_min_start_ts = neighbours::tidb_min_start_ts(self.etcd()).await?.filter(counts);
+        Ok(state)
     }
 }
 
@@ -77,18 +112,33 @@ impl Holds for Client {
         }
         // PD would accept it, and it would protect no snapshot that exists.
         self.pd().ensure_reached("the hold at", at).await?;
-        match barriers::probe(self.pd()).await? {
-            Some(_) => barriers::hold(self.pd(), id, at, seconds).await,
-            None => legacy::hold(self.pd(), id, at, seconds).await,
+        if let Some(listing) = barriers::probe(self.pd()).await?
+            && if_supported(barriers::hold(self.pd(), &listing, id, at, seconds).await)?.is_some()
+        {
+            return Ok(());
         }
+        legacy::hold(self, id, at, seconds).await
     }
 
     async fn release(&self, id: &str) -> Result<()> {
-        check_id(id)?;
-        match barriers::probe(self.pd()).await? {
-            Some(_) => barriers::release(self.pd(), id).await,
-            None => legacy::release(self.pd(), id).await,
+        if let Some(key) = keyspace_holds::key_of(self, id) {
+            return keyspace_holds::release(self, &key).await;
         }
+        check_id(id)?;
+        if let Some(listing) = barriers::probe(self.pd()).await?
+            && if_supported(barriers::release(self.pd(), &listing, id).await)?.is_some()
+        {
+            return Ok(());
+        }
+        legacy::release(self.pd(), id).await
+    }
+}
+
+/// Returns nothing if an older member has taken PD's lead since the probe.
+fn if_supported<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() == ErrorKind::Unsupported => Ok(None),
+        outcome => outcome.map(Some),
     }
 }
 

@@ -22,6 +22,8 @@ const MIGRATION_WORKERS: &str = "/gc-worker/election";
 
 /// PD reads a page in one etcd transaction, which may hold 128 operations.
 const KEYSPACES_PER_PAGE: u32 = 100;
+/// Ids have 24 bits, and PD refuses a page that starts beyond them.
+const LAST_KEYSPACE: u32 = 0xFF_FFFF;
 
 pub(super) async fn find(client: &Client) -> Result<Neighbours> {
     let mut found = Neighbours::default();
@@ -70,7 +72,8 @@ async fn self_collecting_keyspaces(pd: &Pd) -> Result<Vec<String>> {
                 "PD listed a keyspace before {start_id}, where it was to start"
             )));
         }
-        next = page.iter().map(|keyspace| keyspace.id).max().and_then(|id| id.checked_add(1));
+        let last = page.iter().map(|keyspace| keyspace.id).max();
+        next = last.filter(|&id| id < LAST_KEYSPACE).map(|id| id + 1);
         names.extend(page.into_iter().filter(collects_itself).map(|keyspace| keyspace.name));
     }
     Ok(names)
@@ -83,5 +86,6 @@ fn collects_itself(keyspace: &KeyspaceMeta) -> bool {
         Some(kind) => kind.starts_with("keyspace_level"),
         None => setting("safe_point_version") == Some("v2"),
     };
-    is_own && keyspace.state() == KeyspaceState::Enabled
+    // A disabled keyspace can be enabled again, and will then want its history.
+    is_own && !matches!(keyspace.state(), KeyspaceState::Archived | KeyspaceState::Tombstone)
 }

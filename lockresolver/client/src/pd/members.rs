@@ -123,13 +123,14 @@ impl Members {
     async fn survey(&self, members: &[Member], failed: Option<&str>) -> Result<Roster> {
         let mut answers: FuturesUnordered<_> =
             members.iter().map(|member| async move { (member, ask(member).await) }).collect();
-        let (mut fallback, mut errors) = (None, Vec::new());
+        let (mut fallback, mut errors, mut strangers) = (None, Vec::new(), Vec::new());
         while let Some((member, answer)) = answers.next().await {
             match read_roster(member, answer) {
                 Ok(roster) if roster.cluster_id != self.cluster_id => {
                     let (address, ours) = (&member.address, self.cluster_id);
                     let theirs = roster.cluster_id;
                     errors.push(refused(format!("{address} is in cluster {theirs}, not {ours}")));
+                    strangers.push(address);
                 }
                 Ok(roster) if roster.leader.is_empty() => _ = fallback.get_or_insert(roster),
                 Ok(roster) if roster.leader.iter().any(|url| Some(&**url) == failed) => {
@@ -139,11 +140,19 @@ impl Members {
                 Err(error) => errors.push(error),
             }
         }
-        fallback.ok_or_else(|| none_answered(&errors))
+        let mut roster = fallback.ok_or_else(|| none_answered(&errors))?;
+        // A leader whose address another cluster has taken is gone, though no election has told yet.
+        roster.leader.retain(|url| !strangers.iter().any(|stranger| ***stranger == **url));
+        Ok(roster)
     }
 }
 
 impl View {
+    /// Tells whether both views have a leader, at the same address.
+    pub(super) fn has_leader_of(&self, other: &Self) -> bool {
+        matches!((&self.leader, &other.leader), (Ok(a), Ok(b)) if a.address == b.address)
+    }
+
     /// Reuses the connections in `known`. Of a leader's addresses it takes the one after `failed`.
     fn new(
         roster: &Roster,
@@ -198,7 +207,7 @@ fn read_roster(member: &Member, reply: Answer) -> Result<Roster> {
         reply => reply?.into_inner(),
     };
     let header = reply.header.unwrap_or_default();
-    if let Some(error) = header.error.filter(super::is_error) {
+    if let Some(error) = header.error.filter(super::reply::is_error) {
         return Err(unavailable(format!("{address}: {}", printable(&error.message))));
     }
     if header.cluster_id == 0 {

@@ -7,10 +7,10 @@ use std::time::Duration;
 use futures::StreamExt;
 use gcutil::ErrorKind::{InvalidInput, Refused, Unavailable};
 use gcutil::backup::CheckpointStore;
-use gcutil::{Clock, Election, Role, RoundLog, RoundRecord, SafePoints, Swept};
+use gcutil::{Clock, Election, Holds, Role, RoundLog, RoundRecord, SafePoints, Swept};
 use locktide_client::{Client, Config, Connector};
 use locktide_proto::{BoxError, Channel};
-use mockstore::{Cluster, Effect, Node, Rpc};
+use mockstore::{Cluster, Effect, Node, PdCondition, Rpc};
 use tokio::time::{Instant, sleep};
 use tower::ServiceExt;
 
@@ -213,6 +213,68 @@ async fn another_cluster_at_the_same_address_is_never_adopted() {
 
     replaced.store(false, Ordering::Relaxed);
     client.now().await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stranger_at_the_old_leaders_address_is_left_for_the_new_leader() {
+    // The stranger is another cluster's leader, or no PD at all. Our election may still be running.
+    for (is_pd, election) in [(true, Duration::ZERO), (true, 5 * SECOND), (false, Duration::ZERO)] {
+        let clusters = two_clusters();
+        let [ours, theirs] = &clusters;
+        let replaced = Arc::new(AtomicBool::new(false));
+        let is_second = {
+            let (replaced, first) = (replaced.clone(), ours.address(Node::Pd(0)));
+            move |address: &str| address == first && replaced.load(Ordering::Relaxed)
+        };
+        let connector = TwoClusters(clusters.each_ref().map(Cluster::connector), is_second);
+        let config = Config::new(ours.pd_addresses());
+        let client = Client::connect_with(config, Arc::new(connector)).await.unwrap();
+        if !is_pd {
+            theirs.inject(mockstore::Fault::new(Effect::Unimplemented));
+        }
+
+        replaced.store(true, Ordering::Relaxed);
+        let elect = async {
+            if !election.is_zero() {
+                sleep(election).await;
+            }
+            ours.set_pd_leader(Some(1));
+        };
+        tokio::join!(elect, client.now()).1.unwrap();
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outage_of_the_tso_service_or_of_etcd_behind_pd_is_waited_out() {
+    for condition in [PdCondition::NoTsoService, PdCondition::EtcdLeaderChanging] {
+        let cluster = three_members();
+        let client = connect(&cluster).await;
+        let at = client.now().await.unwrap();
+        cluster.begin_pd_condition(condition);
+        let heal = async {
+            sleep(10 * SECOND).await;
+            cluster.heal();
+        };
+        let (now, hold, neighbours, ()) =
+            tokio::join!(client.now(), client.hold("dump", at, HOUR), client.neighbours(), heal);
+        now.and(hold).and(neighbours).unwrap();
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn clients_that_fail_together_do_not_retry_together() {
+    for rpc in [Rpc::GetGcState, Rpc::EtcdRange, Rpc::ScanLock] {
+        let mut waits = std::collections::BTreeSet::new();
+        for _ in 0..8 {
+            let cluster = three_members();
+            let client = connect(&cluster).await;
+            inject(&cluster, Effect::DropRequest, rpc, 5);
+            let started = Instant::now();
+            client.state().await.and(scan(&client, "a").await).unwrap();
+            waits.insert(started.elapsed());
+        }
+        assert!(waits.len() > 1, "{rpc}: {waits:?}");
+    }
 }
 
 #[tokio::test(start_paused = true)]

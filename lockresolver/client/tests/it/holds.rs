@@ -45,16 +45,56 @@ async fn a_hold_behind_the_claim_is_an_error_but_one_at_it_is_not() {
 
 #[tokio::test(start_paused = true)]
 async fn a_hold_on_data_that_an_application_has_collected_is_refused_and_not_stored() {
-    let (cluster, client) = on(PdApi::Legacy).await;
-    let (at, safe_point) = (cluster.now(), cluster.now());
-    cluster.force_gc_safe_point(safe_point);
+    for api in BOTH_APIS {
+        // Such an application leaves the txn safe point at zero, and so does an upgrade.
+        let (cluster, client) = on(PdApi::Legacy).await;
+        let (at, safe_point) = (cluster.now(), cluster.now());
+        cluster.force_gc_safe_point(safe_point);
+        cluster.set_pd_api(api);
 
-    assert_fails(
-        client.hold("dump", at, HOUR).await,
-        ErrorKind::collected(safe_point),
-        "cannot hold",
-    );
+        let refused = client.hold("dump", at, HOUR).await;
+        assert_fails(refused, ErrorKind::collected(safe_point), "cannot hold");
+        assert_eq!(cluster.holds(), []);
+        client.hold("dump", safe_point, HOUR).await.unwrap();
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hold_behind_a_claim_is_refused_after_an_older_member_has_taken_the_lead() {
+    let (cluster, client) = on(PdApi::New).await;
+    let (at, safe_point) = (cluster.now(), cluster.now());
+    claim(&client, safe_point).await;
+    cluster.set_pd_api(PdApi::Legacy);
+
+    let refused = client.hold("dump", at, HOUR).await;
+    assert_fails(refused, ErrorKind::collected(safe_point), "cannot hold");
     assert_eq!(cluster.holds(), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hold_is_set_kept_and_released_whenever_pd_changes_its_api() {
+    for [from, to] in [[PdApi::Legacy, PdApi::New], [PdApi::New, PdApi::Legacy]] {
+        for nth in 1.. {
+            let (cluster, client) = on(from).await;
+            let (at, mut requests) = (cluster.now(), 0);
+            cluster.on_request(move |cluster, _, _| {
+                requests += 1;
+                if requests == nth {
+                    cluster.set_pd_api(to);
+                }
+            });
+            let mut guard = client.keep_hold("dump", at, TTL).await.unwrap();
+            timeout(2 * TTL, guard.lost()).await.unwrap_err();
+            assert_eq!(claim(&client, cluster.now()).await.0, at, "{to:?} at request {nth}");
+            guard.release().await.unwrap();
+            assert_eq!(cluster.holds(), [], "{to:?} at request {nth}");
+
+            if cluster.counts().values().sum::<u64>() < nth {
+                assert!(nth > 10, "a guard makes more requests than {nth}");
+                break;
+            }
+        }
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -4,18 +4,12 @@ use std::time::Duration;
 
 use gcutil::ErrorKind::{InvalidInput, Protocol, Refused, Unavailable};
 use gcutil::{Blocker, Hold, Holds, SafePoints, Swept, Timestamp};
-use locktide_client::Client;
-use mockstore::{Effect, PdApi, Rpc};
+use mockstore::{Effect, PdApi, PdCondition, Rpc};
 use tokio::time::sleep;
 
 use crate::support::*;
 
 const MIN_START_TS: &str = "/tidb/server/minstartts/1";
-
-async fn claim(client: &Client, target: Timestamp) -> (Timestamp, Option<Blocker>) {
-    let grant = client.advance_txn_safe_point(target).await.unwrap();
-    (grant.safe_point.timestamp(), grant.blocker)
-}
 
 #[tokio::test(start_paused = true)]
 async fn on_a_fresh_cluster_nothing_has_run_and_the_first_claim_is_granted() {
@@ -251,24 +245,6 @@ async fn a_running_tidb_is_told_from_its_traces_and_from_our_own_keys() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn keyspaces_that_collect_themselves_are_found_on_every_page() {
-    let (cluster, client) = on(PdApi::Legacy).await;
-    (1..250).for_each(|id| cluster.add_keyspace(id, &format!("plain-{id}"), &[]));
-    cluster.add_keyspace(300, "new", &[("gc_management_type", "keyspace_level")]);
-    cluster.add_keyspace(301, "8.5", &[("gc_management_type", "keyspace_level_gc")]);
-    cluster.add_keyspace(
-        302,
-        "unified",
-        &[("gc_management_type", "unified"), ("safe_point_version", "v2")],
-    );
-    cluster.add_keyspace(303, "disabled", &[("gc_management_type", "keyspace_level")]);
-    cluster.disable_keyspace(303);
-    cluster.add_keyspace(0xFF_FFFF, "old", &[("safe_point_version", "v2")]);
-
-    assert_eq!(client.neighbours().await.unwrap().self_collecting_keyspaces, ["new", "8.5", "old"]);
-}
-
-#[tokio::test(start_paused = true)]
 async fn failing_to_look_for_neighbours_is_an_error_but_a_pd_without_keyspaces_is_not() {
     let (cluster, client) = on(PdApi::Legacy).await;
     for rpc in [Rpc::EtcdRange, Rpc::GetAllKeyspaces] {
@@ -277,4 +253,26 @@ async fn failing_to_look_for_neighbours_is_an_error_but_a_pd_without_keyspaces_i
     }
     inject(&cluster, Effect::Unimplemented, Rpc::GetAllKeyspaces, 1);
     assert_eq!(client.neighbours().await.unwrap(), gcutil::Neighbours::default());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tidb_that_announces_zero_stops_only_legacy_gc() {
+    for api in BOTH_APIS {
+        let (cluster, client) = on(api).await;
+        cluster.etcd().put(MIN_START_TS, "0");
+        let target = cluster.now();
+        let forecast = client.state().await.unwrap().limit(target);
+        assert_eq!(forecast.0, if api == PdApi::New { target } else { Timestamp::ZERO });
+        assert_eq!(claim(&client, target).await, forecast);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pd_that_blocks_safe_points_has_its_setting_named() {
+    let (cluster, client) = on(PdApi::Legacy).await;
+    cluster.begin_pd_condition(PdCondition::SafePointsBlocked);
+    let (at, setting) = (cluster.now(), "block-safe-point-v1");
+    assert_fails(client.advance_txn_safe_point(at).await, Refused, setting);
+    assert_fails(client.advance_gc_safe_point(Swept::assumed(at)).await, Refused, setting);
+    assert_fails(client.hold("dump", at, HOUR).await, Refused, setting);
 }

@@ -2,7 +2,7 @@ use std::fmt::Debug;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use gcutil::{ErrorKind, Key, KeyRange, Lock, Page, Result, Timestamp};
+use gcutil::{Blocker, ErrorKind, Key, KeyRange, Lock, Page, Result, SafePoints, Timestamp};
 use locktide_client::{Client, Config};
 use mockstore::{Cluster, Effect, Fault, Injected, PdApi, Rpc};
 
@@ -67,4 +67,9 @@ pub fn assert_fails(result: Result<impl Debug>, kind: ErrorKind, text: &str) {
     let error = result.unwrap_err();
     assert_eq!(error.kind(), kind, "{error:#}");
     assert!(format!("{error:#}").contains(text), "expected {text:?} in: {error:#}");
+}
+
+pub async fn claim(client: &Client, target: Timestamp) -> (Timestamp, Option<Blocker>) {
+    let grant = client.advance_txn_safe_point(target).await.unwrap();
+    (grant.safe_point.timestamp(), grant.blocker)
 }

@@ -57,10 +57,9 @@ pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
     let hold = named(&state, &args.id).ok_or_else(|| no_such_hold(&state, &args.id))?;
     if !args.dry_run {
         client.release(&hold.id).await?;
-        // PD also reports success for a barrier that this call has no power over.
         ensure!(
             named(&client.state().await?, &hold.id).is_none(),
-            "PD still lists the hold {:?}: its owner has put it back, or it is a global GC barrier",
+            "PD still lists the hold {:?}: its owner has put it back, or a second hold has that name",
             hold.id
         );
     }

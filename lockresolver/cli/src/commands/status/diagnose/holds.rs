@@ -28,6 +28,8 @@ pub(super) enum Claimant<'a> {
 }
 
 pub fn likely_owner(id: &str) -> Option<Program> {
+    let in_keyspace = id.strip_prefix(Hold::KEYSPACE_PREFIX).and_then(|rest| rest.split_once('/'));
+    let id = in_keyspace.map_or(id, |(_, name)| name);
     if id == COORDINATOR_HOLD || task_in(id).is_some() {
         return Some(Program::LogBackup);
     }
@@ -37,6 +39,10 @@ pub fn likely_owner(id: &str) -> Option<Program> {
 pub(super) fn claimant<'a>(facts: &Facts, hold: &'a Hold) -> Claimant<'a> {
     // A task that could not be read must never make its holds look abandoned.
     let Some(backups) = &facts.backups else { return Claimant::Unseen };
+    // Nor are the tasks of a keyspace read.
+    if hold.id.starts_with(Hold::KEYSPACE_PREFIX) {
+        return Claimant::Unseen;
+    }
     if hold.id == COORDINATOR_HOLD {
         return if backups.is_empty() { Claimant::Nobody(None) } else { Claimant::Backup(0) };
     }
@@ -106,6 +112,7 @@ mod tests {
             ("backup-stream-my-task-12", Some(Program::LogBackup), Some("my-task")),
             ("ticdc-12-pause-guard", Some(Program::LogBackup), Some("ticdc")),
             ("ticdc-default-7", Some(Program::Ticdc), None),
+            ("/keyspace/7/ticdc-default-7", Some(Program::Ticdc), None),
             ("br-0b5e7a52", Some(Program::Br), None),
             ("backup-stream-of-ours", None, None),
             ("", None, None),

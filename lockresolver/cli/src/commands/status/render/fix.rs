@@ -114,7 +114,9 @@ fn advice(root: &Cause) -> Option<&'static str> {
         Cause::TidbStopped => {
             "start TiDB; if it is retired, use `locktide run` with --retention and --allow-tidb-traces"
         }
-        Cause::KeyspaceGc { .. } => "leave GC to the program that serves that keyspace",
+        Cause::KeyspaceGc { .. } => {
+            "leave GC to the program that serves that keyspace; if it is retired, archive it"
+        }
 
         Cause::OtherRunner { .. } => {
             "to leave GC to one runner, switch off the application's own, on every client: \
