@@ -101,7 +101,7 @@ impl Advancer {
     async fn step(&mut self, tick: &mut Tick<'_>) -> Result<(), Problem> {
         let tasks = tick.deadline.call("list backup tasks", self.backend.tasks.tasks()).await?;
         let chosen = choose(&tasks, &mut tick.problems);
-        self.session.take_if(|session| !chosen.is_some_and(|(task, _)| session.follows(task)));
+        self.session.take_if(|it| !chosen.is_some_and(|(task, _)| it.follows(task, tick.fence)));
         self.followed.take_if(|(revision, _)| chosen.is_none_or(|(t, _)| t.revision != *revision));
 
         let revisions = Some(tasks.iter().map(|task| task.revision).collect());
@@ -131,6 +131,13 @@ impl Advancer {
         let (_, report) = followed.get_or_insert_with(|| (task.revision, TaskReport::new(task)));
         report.is_paused = task.pause.is_some();
 
+        // A new session doubts all values up to `now`, which covers any pause before this look.
+        let mut unpaused_through = session.as_ref().and_then(|session| session.unpaused_through);
+        if unpaused_through.is_none() && tick.fence.is_some() && !report.is_paused {
+            let looking = backend.tasks.unpaused_through(task, None);
+            unpaused_through = tick.deadline.call("look for a pause", looking).await?;
+            report.is_paused = unpaused_through.is_none();
+        }
         // The clock is read second, so that a value just stored cannot seem to lie in the future.
         let loaded = tick.deadline.call("read the checkpoint", backend.tasks.load(task)).await?;
         let now = tick.deadline.call("read PD's clock", backend.clock.now()).await?;
@@ -144,16 +151,18 @@ impl Advancer {
         }
 
         let session = session.get_or_insert_with(|| {
-            Session::new(backend.clone(), config.clone(), (task, scope), stored, now)
+            let (backend, config) = (backend.clone(), config.clone());
+            Session::new(backend, config, (task, scope), stored, now, unpaused_through)
         });
-        let flushed = session.flushed();
+        session.note_stored(stored);
+        let (confirmed, claimed) = (session.confirmed(), session.claimed());
         // Only an advancer that has had time to hear from every store may call a task stuck.
         let lag_limit = config.checkpoint_lag_limit.filter(|_| session.age() >= config.stall_age());
         let deadline = tick.deadline;
         let publishing = async {
             let Some(fence) = tick.fence else { return Ok(()) };
             let mut publisher = Publisher { backend, fence, task, deadline, stored };
-            let advanced = publisher.advance(flushed).await;
+            let advanced = publisher.advance(confirmed, &mut unpaused_through).await;
             report.set_checkpoint(publisher.stored, now);
             match advanced {
                 Ok(true) => {}
@@ -162,7 +171,8 @@ impl Advancer {
                 Err(problem) => return Err(problem),
             }
             let lag = now.duration_since(publisher.stored);
-            if let Some(limit) = lag_limit.filter(|&limit| lag > limit) {
+            // A task whose stores have caught up is only waiting for the flushes that confirm it.
+            if let Some(limit) = lag_limit.filter(|&it| lag.min(now.duration_since(claimed)) > it) {
                 let reason = Problem::LagLimit { lag, limit };
                 report.is_paused = publisher.pause(&reason, now).await?;
                 tick.problems.extend(report.is_paused.then_some(reason));
@@ -170,6 +180,9 @@ impl Advancer {
             Ok(())
         };
         let (published, driven) = futures::join!(publishing, session.drive(now, deadline));
+        // If a pause has come to light, the next tick starts a new session.
+        session.unpaused_through = unpaused_through;
+        session.note_stored(report.checkpoint.unwrap_or(stored));
         tick.problems.extend(driven.err().map(Problem::from));
         report.slowest = session.slowest(now).await;
         published

@@ -30,8 +30,9 @@ pub struct Config {
     /// How far a region must trail its own flush to be scanned for locks: 8 s by default.
     /// Shorter transactions never cause a scan.
     pub pin_threshold: Duration,
-    /// The least time between two requests to one store to flush, each of which makes small
-    /// files: 30 s by default. `None` never asks.
+    /// The least time between two early flushes of one store, each of which makes small files:
+    /// 30 s by default. The flushes that confirm a store's checkpoints keep a third of it.
+    /// `None` asks for neither, which adds a flush period to the lag.
     pub flush_spacing: Option<Duration>,
 }
 

@@ -15,8 +15,9 @@
 //! TTL. It uses the etcd keys, the hold and the election of TiDB's advancer, so it can stand in
 //! for that one, or [observe](Mode::Observe) beside it.
 //!
-//! Two invariants hold whatever the stores and etcd do: the stored checkpoint never passes a
-//! range's flushed timestamp, and the hold never passes the stored checkpoint.
+//! The stored checkpoint never passes a commit that is not in the backup's storage, and the hold
+//! never passes the stored checkpoint. TiKV claims too much after a failed upload or a pause, so a
+//! store's value counts only once that store has flushed again, which the owner asks it to do.
 //!
 //! ```no_run
 //! # async fn embed(shutdown: impl Future<Output = ()>) -> Result<(), Box<dyn std::error::Error>> {
@@ -41,13 +42,16 @@ mod pins;
 mod poll;
 mod problem;
 mod progress;
+mod proof;
 mod publish;
 mod report;
 mod round;
 mod session;
 mod slowest;
+mod span;
 mod span_map;
 mod store;
+mod suspect;
 mod table;
 
 pub use advancer::Advancer;

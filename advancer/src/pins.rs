@@ -12,11 +12,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use gcutil::{Key, KeyRange, Region, StoreId, Timestamp};
+use gcutil::{Key, Region, StoreId, Timestamp};
 
 use crate::Cause;
 use crate::round::GROUPS_AT_ONCE;
 use crate::span_map::SpanMap;
+use crate::suspect::Suspect;
 use crate::table::{Arrival, Reading};
 
 /// Bounds memory when a whole store stalls. The least urgent are dropped, and come back with the
@@ -24,9 +25,6 @@ use crate::table::{Arrival, Reading};
 const MOST_SUSPECTS: usize = 16_384;
 /// A flush that was under way during a scan still shows the lock. One this much later does not.
 const FLUSH_IN_FLIGHT: Duration = Duration::from_secs(10);
-/// Trailing by less costs little lag, and a workload of such transactions must not keep every
-/// store making small files.
-const WORTH_A_FLUSH: Duration = Duration::from_secs(30);
 /// As many as a round starts at once, so that one round is enough to blame a store that hangs.
 const SCANS_TO_BLAME_A_STORE: usize = GROUPS_AT_ONCE;
 
@@ -50,33 +48,6 @@ struct Member {
     last_scan: Option<Scan>,
 }
 
-/// A region whose checkpoint is stuck.
-#[derive(Clone, Debug)]
-pub(crate) struct Suspect {
-    pub(crate) checkpoint: Timestamp,
-    /// The whole region, since a lock outside the task's ranges pins it just the same.
-    pub(crate) range: KeyRange,
-    pub(crate) store: StoreId,
-    /// An earlier reporter, which may be the leader: a former one's last report can come late.
-    other_store: Option<StoreId>,
-    /// Whether a scan has found a live transaction there.
-    pub(crate) was_live: bool,
-    /// Whether it trailed its flush so far that its store should flush even if no lock is found.
-    pub(crate) is_worth_a_flush: bool,
-}
-
-impl Suspect {
-    /// Returns the leader of `region`, unless the report is about a region that is no more.
-    ///
-    /// A store reports a region once more after it has moved away or merged, at the value that it
-    /// had reached by then. That trails the flush without any lock.
-    pub(crate) fn leader_in(&self, region: &Region) -> Option<StoreId> {
-        let has_reported =
-            |&leader: &StoreId| leader == self.store || Some(leader) == self.other_store;
-        region.leader.filter(has_reported).filter(|_| region.range == self.range)
-    }
-}
-
 /// What a scan found, and when to look again.
 #[derive(Clone, Debug)]
 pub(crate) struct Scan {
@@ -88,21 +59,19 @@ pub(crate) struct Scan {
 }
 
 impl Pins {
-    /// Notes that `store` reported `range` as stuck at `checkpoint`.
-    pub(crate) fn note(
-        &mut self,
-        checkpoint: Timestamp,
-        range: &KeyRange,
-        store: StoreId,
-        reading: &Reading,
-    ) {
-        let members = &mut self.groups.entry(checkpoint).or_default().members;
-        if let Some(member) = members.get_mut(range.start()) {
-            let suspect = &mut member.suspect;
-            if suspect.store != store {
-                suspect.other_store = Some(suspect.store);
-            }
-            (suspect.range, suspect.store) = (range.clone(), store);
+    pub(crate) fn is_empty(&self) -> bool {
+        self.groups.is_empty()
+    }
+
+    pub(crate) fn has_group(&self, checkpoint: Timestamp) -> bool {
+        self.groups.contains_key(&checkpoint)
+    }
+
+    pub(crate) fn note(&mut self, suspect: Suspect, reading: &Reading) {
+        let members = &mut self.groups.entry(suspect.checkpoint).or_default().members;
+        if let Some(member) = members.get_mut(suspect.range.start()) {
+            let has_new_keys = member.suspect.update(suspect, reading.confirmed_up_to);
+            member.last_scan.take_if(|_| has_new_keys);
             if let Some(scan @ Scan { cause: Cause::Cleared, .. }) = &mut member.last_scan
                 && reading.arrival == Arrival::Pushed
                 && reading.flushed_at.duration_since(scan.at) > FLUSH_IN_FLIGHT
@@ -111,16 +80,7 @@ impl Pins {
             }
             return;
         }
-        let is_worth_a_flush = reading.flushed_at.duration_since(checkpoint) > WORTH_A_FLUSH;
-        let suspect = Suspect {
-            checkpoint,
-            range: range.clone(),
-            store,
-            other_store: None,
-            was_live: false,
-            is_worth_a_flush,
-        };
-        members.insert(range.start().clone(), Member { suspect, last_scan: None });
+        members.insert(suspect.range.start().clone(), Member { suspect, last_scan: None });
         self.len += 1;
         while self.len > MOST_SUSPECTS
             && let Some(mut least_urgent) = self.groups.last_entry()
@@ -200,7 +160,7 @@ impl Pins {
 
     /// Explains why `key`, which PD may have placed in `region`, is stuck at `checkpoint`.
     ///
-    /// A table that is not believed raises no span, so the suspect's checkpoint may be later.
+    /// A value that is not believed raises no span, so the suspect's checkpoint may be later.
     pub(crate) fn cause(
         &self,
         checkpoint: Timestamp,

@@ -16,7 +16,7 @@ use crate::backend::Deadline;
 use crate::progress::Progress;
 use crate::report::sample;
 use crate::session::Context;
-use crate::span_map::Mark;
+use crate::span::Mark;
 
 /// A page grows with the share of it that was wanted, so that a few scattered regions do not list
 /// the whole cluster and a whole store does not take a call per region.

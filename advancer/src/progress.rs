@@ -1,17 +1,30 @@
 //! Everything that is known about a running task. Background work adds to it and ticks read it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use gcutil::backup::Flushed;
 use gcutil::{Error, RangeSet, StoreId, Timestamp};
 
 use crate::pins::Pins;
-use crate::span_map::{Mark, SpanMap};
+use crate::span::{Claim, Mark};
+use crate::span_map::SpanMap;
+use crate::suspect::{Suspect, WORTH_A_FLUSH};
 use crate::table::Reading;
 use crate::{Activity, Config, Problem};
 
+/// Several minutes' worth, even if every tick stores a new one.
+const RECENT_CHECKPOINTS: usize = 32;
+
 pub(crate) struct Progress {
     pub(crate) spans: SpanMap,
+    /// No value up to this counts. It may be an earlier task's, since a store's table names no task
+    /// and outlives one. Or it may date from before a pause, which discards a store's files but not
+    /// the values that it is about to publish. A new owner cannot know of either.
+    doubted_up_to: Timestamp,
+    /// The minimum over the spans, until a flush confirms more.
+    confirmed: Option<Timestamp>,
+    /// The last few global checkpoints. A region reports one of them during its initial scan.
+    scan_starts: VecDeque<Timestamp>,
     pub(crate) pins: Pins,
     pub(crate) stores: BTreeMap<StoreId, Health>,
     /// The stores on which locks were cleared, and that have yet to be asked to flush.
@@ -19,6 +32,14 @@ pub(crate) struct Progress {
     /// Why the last poll pass ended early, until a tick reports it.
     pub(crate) listing_failure: Option<Error>,
     pub(crate) activity: Activity,
+}
+
+/// What part of a table has claimed.
+#[derive(Default)]
+pub(crate) struct Gain {
+    pub(crate) has_raised: bool,
+    /// Whether it took a pinned region far ahead.
+    pub(crate) has_freed: bool,
 }
 
 /// How one store is doing.
@@ -41,9 +62,12 @@ impl Health {
 }
 
 impl Progress {
-    pub(crate) fn new(ranges: &RangeSet, floor: Timestamp) -> Self {
+    pub(crate) fn new(ranges: &RangeSet, floor: Timestamp, now: Timestamp) -> Self {
         Self {
             spans: SpanMap::new(ranges, floor),
+            doubted_up_to: now,
+            confirmed: None,
+            scan_starts: VecDeque::new(),
             pins: Pins::default(),
             stores: BTreeMap::new(),
             to_flush: BTreeSet::new(),
@@ -56,35 +80,74 @@ impl Progress {
         self.stores.entry(store).or_default()
     }
 
+    /// Returns the timestamp up to which every commit of the task is known to be in storage.
+    pub(crate) fn confirmed(&mut self) -> Timestamp {
+        *self.confirmed.get_or_insert_with(|| self.spans.confirmed())
+    }
+
+    pub(crate) fn note_stored(&mut self, checkpoint: Timestamp) {
+        // One that a lock has pinned is that lock's start, which its other regions report too.
+        if !self.scan_starts.contains(&checkpoint) && !self.pins.has_group(checkpoint) {
+            self.scan_starts.push_front(checkpoint);
+            self.scan_starts.truncate(RECENT_CHECKPOINTS);
+        }
+    }
+
+    pub(crate) fn believes(&self, entry: &Flushed) -> bool {
+        entry.checkpoint > self.doubted_up_to
+    }
+
+    /// Tells whether `entries` would raise a span if they were believed.
+    pub(crate) fn would_raise(&self, entries: &[Flushed]) -> bool {
+        entries.iter().any(|entry| {
+            self.spans.lowest_in(&entry.range).is_some_and(|it| it.checkpoint < entry.checkpoint)
+        })
+    }
+
+    fn would_free(&self, entry: &Flushed) -> bool {
+        !self.pins.is_empty()
+            && self.spans.lowest_in(&entry.range).is_some_and(|Mark { checkpoint, .. }| {
+                self.pins.has_group(checkpoint)
+                    && entry.checkpoint.duration_since(checkpoint) > WORTH_A_FLUSH
+            })
+    }
+
     /// Takes in part of a store's table, and notes the regions that trail it.
     pub(crate) fn absorb(
         &mut self,
-        store: StoreId,
         entries: &[Flushed],
         reading: &Reading,
         config: &Config,
-    ) {
-        self.health(store).failure = None;
+    ) -> Gain {
+        self.health(reading.receipt.store()).failure = None;
+        self.confirmed.take_if(|_| reading.confirms);
         // When every region of a store is stuck, none trails the others, and only age tells.
         let stalled_before = reading.received_at.saturating_sub(config.stall_age());
         let stuck_before =
             reading.flushed_at.saturating_sub(config.pin_threshold).max(stalled_before);
-        for Flushed { range, checkpoint, .. } in entries {
-            if reading.is_believed {
-                self.spans.raise(range, Mark { checkpoint: *checkpoint, store: Some(store) });
+        let mut gain = Gain::default();
+        for entry @ &Flushed { ref range, checkpoint, .. } in entries {
+            if self.believes(entry) {
+                let claim = Claim { checkpoint, receipt: reading.receipt.clone() };
+                gain.has_freed |= self.would_free(entry);
+                gain.has_raised |= self.spans.raise(range, &claim);
             }
-            if *checkpoint >= stuck_before {
+            if checkpoint >= stuck_before {
                 continue;
             }
             let Some(known) = self.spans.lowest_in(range) else { continue };
-            // A new leader starts over from the global checkpoint, and catches up by itself.
+            // A split, a merge or a new leader starts a region over. It is at the global checkpoint
+            // until it has caught up by itself, and then at its oldest lock, however low that is.
             let is_catching_up = known.store.is_some()
-                && known.checkpoint > *checkpoint
-                && known.checkpoint >= stalled_before;
+                && known.checkpoint > checkpoint
+                && known.checkpoint >= stalled_before
+                && self.scan_starts.contains(&checkpoint)
+                && !self.pins.has_group(checkpoint);
             if !is_catching_up {
-                self.pins.note(known.checkpoint.max(*checkpoint), range, store, reading);
+                self.pins.note(Suspect::new(entry, known.checkpoint, reading), reading);
             }
         }
+        gain
     }
 
     /// Returns the failures of background work that no tick has reported yet.

@@ -4,7 +4,8 @@
 //!
 //! 1. Write the stored checkpoint again, which proves that we own a running task.
 //! 2. Hold it, which proves that GC has not passed it. Advancing first would hide that it has.
-//! 3. Raise the checkpoint, and only then the hold.
+//! 3. Look for a pause since the last tick, which would have discarded files that we count on.
+//! 4. Raise the checkpoint, and only then the hold.
 
 use std::time::Duration;
 
@@ -29,7 +30,13 @@ pub(crate) struct Publisher<'a> {
 
 impl Publisher<'_> {
     /// Moves the checkpoint and the hold up to `flushed`, and tells whether the task still runs.
-    pub(crate) async fn advance(&mut self, flushed: Timestamp) -> Result<bool, Problem> {
+    ///
+    /// `unpaused_through` moves on to the present revision, or is cleared by a pause since then.
+    pub(crate) async fn advance(
+        &mut self,
+        flushed: Timestamp,
+        unpaused_through: &mut Option<i64>,
+    ) -> Result<bool, Problem> {
         match self.write(self.stored).await {
             Ok(Some(_)) => self.hold(COORDINATOR_HOLD).await?,
             Ok(None) => return Ok(false),
@@ -40,6 +47,12 @@ impl Publisher<'_> {
                 self.hold(COORDINATOR_HOLD).await?;
                 return Err(error.into());
             }
+        }
+        let looking = self.backend.tasks.unpaused_through(self.task, *unpaused_through);
+        *unpaused_through = self.deadline.call("look for a pause", looking).await?;
+        if unpaused_through.is_none() {
+            tracing::info!("the task may have been paused since the last tick; starting afresh");
+            return Ok(false);
         }
         if flushed > self.stored {
             let Some(stored) = self.write(flushed).await? else { return Ok(false) };

@@ -89,7 +89,7 @@ pub struct Activity {
     pub committed: u64,
     /// Transactions whose locks were rolled back, counted once in each range.
     pub rolled_back: u64,
-    /// Flushes that stores made on request.
+    /// Flushes that stores made on request, and published.
     pub flushes: u64,
 }
 

@@ -12,8 +12,9 @@ use gcutil::{
 
 use crate::Cause;
 use crate::backend::Deadline;
-use crate::pins::{Scan, Suspect};
+use crate::pins::Scan;
 use crate::session::Context;
+use crate::suspect::Suspect;
 
 /// The next round waits for this one, so a store that hangs must not keep it long. Whatever was
 /// resolved stays resolved, and so a region with very many locks just takes several rounds.
@@ -73,9 +74,8 @@ impl Round<'_> {
             context.progress().pins.forget(suspect);
             return None;
         };
-        // Whatever pins a region started at or before its checkpoint. Looking further clears the
-        // orphans that would pin it next.
-        let started_before = now.saturating_sub(YOUNG).max(suspect.checkpoint.next());
+        // Looking past what pins the region now clears the orphans that would pin it next.
+        let started_before = now.saturating_sub(YOUNG).max(suspect.latest_pin().next());
         let (policy, options) = (Policy::expired(started_before, now), WalkOptions::default());
         let resolver = &*context.backend.resolver;
         let walking = resolve_locks_for_range(resolver, &suspect.range, policy, &options);
@@ -114,8 +114,9 @@ fn judge(suspect: &Suspect, walked: Result<Tally>, now: Timestamp, patience: Dur
     let (cause, due) = match walked.and_then(|tally| seen_far_enough(suspect, tally)) {
         Err(error) => (Cause::ScanFailed(error), now.saturating_add(RETRY_AFTER)),
         Ok(tally) => {
-            let mut pinning =
-                tally.alive().filter(|txn| txn.prewritten && txn.start_ts <= suspect.checkpoint);
+            let mut pinning = tally
+                .alive()
+                .filter(|txn| txn.changes_values && txn.start_ts <= suspect.latest_pin());
             match pinning.next() {
                 // A long TTL is not waited out: the primary may commit and its client then die.
                 Some(txn) => (Cause::LiveTransaction(txn.clone()), txn.expires_at.min(much_later)),
@@ -138,7 +139,7 @@ fn judge(suspect: &Suspect, walked: Result<Tally>, now: Timestamp, patience: Dur
 /// A write in flight makes the walk lower its bound, possibly below the lock that pins.
 fn seen_far_enough(suspect: &Suspect, tally: Tally) -> Result<Tally> {
     match tally.unseen_from() {
-        Some(start_ts) if start_ts <= suspect.checkpoint => {
+        Some(start_ts) if start_ts <= suspect.latest_pin() => {
             let message = format!("transaction {start_ts} has a write in flight");
             Err(Error::new(ErrorKind::locked(start_ts), message))
         }

@@ -1,14 +1,15 @@
 //! The background work for one unbroken run of one task.
 //!
 //! A pause, a stop, a namesake or a lost election drops the session. That cancels all its work and
-//! forgets all it knew, so nothing can carry over.
+//! forgets all it knew, so nothing can carry over. An owner also looks for a pause that came and
+//! went between two ticks, since it voids the claims that the session has gathered.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use gcutil::backup::{Task, TaskScope};
-use gcutil::{Error, ErrorKind, Result, Store, StoreId, Timestamp};
+use gcutil::{Error, ErrorKind, Fence, Result, Store, StoreId, Timestamp};
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
@@ -22,6 +23,8 @@ use crate::{Backend, Config, Report, Slowest, round};
 pub(crate) struct Session {
     task: Task,
     began: Instant,
+    /// The etcd revision up to which the task is known not to have been paused. Only an owner looks.
+    pub(crate) unpaused_through: Option<i64>,
     context: Arc<Context>,
     links: BTreeMap<StoreId, StoreLink>,
     poll_pass: Option<Background>,
@@ -32,8 +35,8 @@ pub(crate) struct Session {
 pub(crate) struct Context {
     pub(crate) backend: Backend,
     pub(crate) config: Config,
-    /// A store whose checkpoints are no later than this may be speaking of an earlier task.
-    pub(crate) doubted_up_to: Timestamp,
+    /// An observer stores nothing, and so needs nothing confirmed.
+    pub(crate) is_owner: bool,
     progress: Mutex<Progress>,
 }
 
@@ -44,37 +47,49 @@ impl Context {
 }
 
 impl Session {
-    /// Starts from `stored`, the task's checkpoint at `now`.
+    /// Starts from `stored`, the task's checkpoint at `now`. An owner has seen the task running at
+    /// the revision `unpaused_through`, before `now`.
     pub(crate) fn new(
         backend: Backend,
         config: Config,
         (task, scope): (&Task, &TaskScope),
         stored: Timestamp,
         now: Timestamp,
+        unpaused_through: Option<i64>,
     ) -> Self {
-        // The checkpoint leaves the start only once every store has flushed for this task.
-        let doubted_up_to = if stored > scope.start_ts { Timestamp::ZERO } else { now };
-        let progress = Mutex::new(Progress::new(&scope.ranges, stored));
+        let is_owner = unpaused_through.is_some();
+        let progress = Mutex::new(Progress::new(&scope.ranges, stored, now));
         Self {
             task: task.clone(),
             began: Instant::now(),
-            context: Arc::new(Context { backend, config, doubted_up_to, progress }),
+            unpaused_through,
+            context: Arc::new(Context { backend, config, is_owner, progress }),
             links: BTreeMap::new(),
             poll_pass: None,
             round: None,
         }
     }
 
-    pub(crate) fn follows(&self, task: &Task) -> bool {
-        self.task == *task
+    pub(crate) fn follows(&self, task: &Task, fence: Option<&Fence>) -> bool {
+        self.task == *task && self.unpaused_through.is_some() == fence.is_some()
     }
 
     pub(crate) fn age(&self) -> Duration {
         self.began.elapsed()
     }
 
-    /// Returns the timestamp up to which every key of the task is known to be flushed.
-    pub(crate) fn flushed(&self) -> Timestamp {
+    /// Returns the timestamp up to which every commit of the task is in storage, unless the task
+    /// has been paused in the meantime.
+    pub(crate) fn confirmed(&self) -> Timestamp {
+        self.context.progress().confirmed()
+    }
+
+    pub(crate) fn note_stored(&self, checkpoint: Timestamp) {
+        self.context.progress().note_stored(checkpoint);
+    }
+
+    /// Returns the timestamp up to which the stores claim to have flushed every key of the task.
+    pub(crate) fn claimed(&self) -> Timestamp {
         self.context.progress().spans.slowest().map_or(Timestamp::ZERO, |(_, mark)| mark.checkpoint)
     }
 

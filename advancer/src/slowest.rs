@@ -6,7 +6,7 @@ use gcutil::{Error, KeyRange, LiveTxn, Region, RegionId, StoreId, Timestamp};
 
 use crate::poll::Staleness;
 use crate::progress::Progress;
-use crate::span_map::Mark;
+use crate::span::Mark;
 
 /// The range with the lowest checkpoint. It displays as one line, without keys.
 #[derive(Clone, Debug)]

@@ -16,71 +16,70 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::sync::Arc;
 
-use gcutil::{Key, KeyRange, RangeSet, StoreId, Timestamp};
+use gcutil::{Key, KeyRange, RangeSet, Timestamp};
+
+use crate::span::{Claim, Mark, Span};
 
 /// Half the size of a `Key`, shared by both indexes, and never a slice that keeps a reply alive.
 type Point = Arc<[u8]>;
 
-/// What is known of a span.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Mark {
-    pub(crate) checkpoint: Timestamp,
-    /// The last store to report this checkpoint. `None` while the span is where the map began.
-    pub(crate) store: Option<StoreId>,
-}
-
 pub(crate) struct SpanMap {
-    /// Each entry reaches to the next. `None` is a gap between the task's ranges.
-    marks: BTreeMap<Point, Option<Mark>>,
+    /// Each entry reaches to the next.
+    spans: BTreeMap<Point, Span>,
     by_checkpoint: BTreeSet<(Timestamp, Point)>,
 }
 
 impl SpanMap {
     /// Covers `ranges`, all at `floor`.
     pub(crate) fn new(ranges: &RangeSet, floor: Timestamp) -> Self {
-        let mut map = Self { marks: BTreeMap::new(), by_checkpoint: BTreeSet::new() };
+        let mut map = Self { spans: BTreeMap::new(), by_checkpoint: BTreeSet::new() };
         for range in ranges.iter() {
-            map.insert(range.start(), Mark { checkpoint: floor, store: None });
-            map.marks.extend(range.end().map(|end| (end.as_bytes().into(), None)));
+            map.insert(range.start(), Span::Unreported(floor));
+            map.spans.extend(range.end().map(|end| (end.as_bytes().into(), Span::Gap)));
         }
         map
     }
 
-    /// Applies `mark` to the keys of `range` that are in the task and not already further.
-    pub(crate) fn raise(&mut self, range: &KeyRange, mark: Mark) {
+    /// Applies `claim` to the task's keys in `range`, and tells whether it took any further.
+    pub(crate) fn raise(&mut self, range: &KeyRange, claim: &Claim) -> bool {
         self.split_at(range.start());
         if let Some(end) = range.end() {
             self.split_at(end);
         }
-        let mut previous = None;
-        let mut fused = Vec::new();
-        for (point, slot) in
-            self.marks.range_mut::<[u8], _>(bounds(range.start().as_bytes(), range))
+        let (mut previous, mut fused, mut has_raised) = (None, Vec::new(), false);
+        for (point, span) in
+            self.spans.range_mut::<[u8], _>(bounds(range.start().as_bytes(), range))
         {
-            if let Some(old) = *slot {
-                let new = if old.checkpoint > mark.checkpoint { old } else { mark };
-                *slot = Some(new);
-                self.by_checkpoint.remove(&(old.checkpoint, point.clone()));
+            if let Some(Mark { checkpoint, .. }) = span.mark() {
+                span.note(claim);
+                has_raised |= claim.checkpoint > checkpoint;
+                self.by_checkpoint.remove(&(checkpoint, point.clone()));
                 // Fusing only within a report keeps the points that the next flush needs again,
                 // and drops those of regions that have merged.
-                if *slot == previous {
+                if previous == Some(&*span) {
                     fused.push(point.clone());
                 } else {
-                    self.by_checkpoint.insert((new.checkpoint, point.clone()));
+                    self.by_checkpoint.insert((checkpoint.max(claim.checkpoint), point.clone()));
                 }
             }
-            previous = *slot;
+            previous = Some(&*span);
         }
         for point in fused {
-            self.marks.remove(&point);
+            self.spans.remove(&point);
         }
+        has_raised
+    }
+
+    /// Returns the timestamp up to which every span is confirmed. It visits them all.
+    pub(crate) fn confirmed(&self) -> Timestamp {
+        self.spans.values().filter_map(Span::confirmed).min().unwrap_or_default()
     }
 
     /// Returns the first of the spans with the lowest checkpoint.
     pub(crate) fn slowest(&self) -> Option<(KeyRange, Mark)> {
         let (_, point) = self.by_checkpoint.first()?;
-        let mut from_point = self.marks.range::<Point, _>(point..);
-        let mark = (*from_point.next()?.1)?;
+        let mut from_point = self.spans.range::<Point, _>(point..);
+        let mark = from_point.next()?.1.mark()?;
         let end = from_point.next().map(|(end, _)| Key::from(&**end));
         Some((KeyRange::new(Key::from(&**point), end)?, mark))
     }
@@ -90,34 +89,35 @@ impl SpanMap {
         self.by_checkpoint
             .iter()
             .take_while(move |(at, _)| *at < checkpoint)
-            .filter_map(|(_, point)| Some((point, self.marks[point]?)))
+            .filter_map(|(_, point)| Some((point, self.spans[point].mark()?)))
     }
 
     /// Returns the lowest mark among the task's keys in `range`.
     pub(crate) fn lowest_in(&self, range: &KeyRange) -> Option<Mark> {
         let start = range.start();
         let first = self.entry_at(start).map_or(start.as_bytes(), |(point, _)| point);
-        let marks = self.marks.range::<[u8], _>(bounds(first, range));
-        marks.filter_map(|(_, mark)| *mark).min_by_key(|mark| mark.checkpoint)
+        let spans = self.spans.range::<[u8], _>(bounds(first, range));
+        spans.filter_map(|(_, span)| span.mark()).min_by_key(|mark| mark.checkpoint)
     }
 
-    fn entry_at(&self, key: &Key) -> Option<(&Point, &Option<Mark>)> {
-        self.marks.range::<[u8], _>((Bound::Unbounded, Bound::Included(key.as_bytes()))).next_back()
+    fn entry_at(&self, key: &Key) -> Option<(&Point, &Span)> {
+        self.spans.range::<[u8], _>((Bound::Unbounded, Bound::Included(key.as_bytes()))).next_back()
     }
 
-    /// Gaps are never split, so regions outside the task take no memory.
     fn split_at(&mut self, key: &Key) {
-        if let Some((point, &Some(mark))) = self.entry_at(key)
+        if let Some((point, span)) = self.entry_at(key)
             && **point != *key.as_bytes()
         {
-            self.insert(key, mark);
+            self.insert(key, span.clone());
         }
     }
 
-    fn insert(&mut self, start: &Key, mark: Mark) {
+    /// Gaps are never split, so regions outside the task take no memory.
+    fn insert(&mut self, start: &Key, span: Span) {
+        let Some(mark) = span.mark() else { return };
         let point = Point::from(start.as_bytes());
         self.by_checkpoint.insert((mark.checkpoint, point.clone()));
-        self.marks.insert(point, Some(mark));
+        self.spans.insert(point, span);
     }
 }
 

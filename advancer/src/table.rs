@@ -1,10 +1,6 @@
-//! Judging a store's table of checkpoints: whether to believe it, and when it was made.
+//! Judging a store's table of checkpoints: when it was made, and what it confirms.
 //!
-//! **Belief.** The table names no task and outlives one. Until a store first flushes for a new
-//! task it serves the last task's values, which promise nothing about the new one. Such values
-//! predate the new task, so one later value proves that the whole table has been replaced.
-//!
-//! **Time.** A region is pinned if it trails the flush that reported it, but the table does not say
+//! A region is pinned if it trails the flush that reported it, but the table does not say
 //! when that was. Its arrival will not do alone, because uploads can be slow and tables are sent
 //! again to new subscribers. Regions without locks all carry the flush's own timestamp, so a
 //! newest value that many share dates the table exactly. A store with few regions has no such
@@ -13,8 +9,12 @@
 //! A store also sends its table to every subscriber when a new one comes. That looks just like a
 //! flush in which every region is pinned, so it takes two repeats to count as one.
 
+use std::sync::Arc;
+
 use gcutil::backup::Flushed;
-use gcutil::{Error, ErrorKind, Result, Timestamp};
+use gcutil::{Error, ErrorKind, Result, StoreId, Timestamp};
+
+use crate::proof::{Claims, Receipt};
 
 /// One transaction rarely has locks in every region of a store that leads this many.
 const CROWD: usize = 16;
@@ -24,34 +24,38 @@ const CROWD: usize = 16;
 pub(crate) enum Arrival {
     /// The store sent it unasked, as it does after a flush.
     Pushed,
-    /// It answers a poll or a new subscription, and may be a whole flush period old.
-    Asked,
+    /// It opens a new subscription, and may be a whole flush period old.
+    Greeting,
+    /// It answers a poll, and may be as old.
+    Polled,
 }
 
 /// The judgement of part of a table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub(crate) struct Reading {
     pub(crate) arrival: Arrival,
     pub(crate) received_at: Timestamp,
     pub(crate) flushed_at: Timestamp,
-    /// Whether the values are known to be about this task.
-    pub(crate) is_believed: bool,
+    pub(crate) receipt: Arc<Receipt>,
+    /// Whether it has just confirmed earlier claims.
+    pub(crate) confirms: bool,
+    /// What had arrived by this time came from earlier flushes.
+    pub(crate) confirmed_up_to: Timestamp,
 }
 
 /// Follows one ordered sequence of a store's tables. A subscription and polls overtake each other,
 /// so each has its own.
 pub(crate) struct TableReader {
-    doubted_up_to: Timestamp,
+    pub(crate) claims: Claims,
     newest: Timestamp,
     is_crowded: bool,
-    /// The messages that were pushed since `newest` last rose.
+    /// The messages that were pushed since the last one with anything new.
     repeats: u32,
 }
 
 impl TableReader {
-    /// Believes nothing until it has seen a value later than `doubted_up_to`.
-    pub(crate) fn new(doubted_up_to: Timestamp) -> Self {
-        Self { doubted_up_to, newest: Timestamp::ZERO, is_crowded: false, repeats: 0 }
+    pub(crate) fn new(store: StoreId) -> Self {
+        Self { claims: Claims::new(store), newest: Timestamp::ZERO, is_crowded: false, repeats: 0 }
     }
 
     /// Judges `entries`. PD must have issued `now` after they arrived.
@@ -68,6 +72,8 @@ impl TableReader {
         }
         if newest > self.newest {
             (self.newest, self.is_crowded, self.repeats) = (newest, false, 0);
+        } else if self.claims.are_news(entries) {
+            self.repeats = 0;
         } else if arrival == Arrival::Pushed {
             self.repeats = self.repeats.saturating_add(1);
         }
@@ -75,11 +81,14 @@ impl TableReader {
             entries.iter().filter(|entry| entry.checkpoint == self.newest).count() >= CROWD;
         let is_dated_by_arrival =
             arrival == Arrival::Pushed && !self.is_crowded && self.repeats != 1;
+        let proof = self.claims.proof(entries).inspect(|&up_to| self.claims.confirm(up_to));
         Ok(Reading {
             arrival,
             received_at: now,
             flushed_at: if is_dated_by_arrival { now } else { self.newest },
-            is_believed: self.newest > self.doubted_up_to,
+            receipt: self.claims.receive(entries, now),
+            confirms: proof.is_some(),
+            confirmed_up_to: self.claims.confirmed_up_to(),
         })
     }
 }

@@ -66,6 +66,11 @@ impl Lock {
         self.kind == LockKind::Pessimistic
     }
 
+    /// Tells whether committing it changes the key's value. Only such a lock pins a checkpoint.
+    pub fn changes_value(&self) -> bool {
+        matches!(self.kind, LockKind::Put | LockKind::Delete)
+    }
+
     /// Returns the first timestamp at which TiKV counts the TTL as run out.
     ///
     /// TiKV compares whole milliseconds, and a lock is still alive in its last one.

@@ -28,8 +28,10 @@ pub struct LiveTxn {
     pub primary: Key,
     /// When it is worth another look, unless a heartbeat extends it first.
     pub expires_at: Timestamp,
-    /// Whether a prewrite lock was met. Pessimistic locks pin no checkpoint.
+    /// Whether a prewrite lock was met.
     pub prewritten: bool,
+    /// Whether a prewritten put or delete was met. No other lock pins a checkpoint.
+    pub changes_values: bool,
 }
 
 impl Tally {
@@ -94,6 +96,7 @@ impl Tally {
             primary: lock.primary.detached(),
             expires_at,
             prewritten: !lock.is_pessimistic(),
+            changes_values: lock.changes_value(),
         });
     }
 
@@ -109,9 +112,10 @@ impl Tally {
     }
 
     fn add_alive(&mut self, txn: LiveTxn) {
-        let (expires_at, prewritten) = (txn.expires_at, txn.prewritten);
+        let LiveTxn { expires_at, prewritten, changes_values, .. } = txn;
         let known = self.alive.entry(txn.start_ts).or_insert(txn);
         known.expires_at = known.expires_at.max(expires_at);
         known.prewritten |= prewritten;
+        known.changes_values |= changes_values;
     }
 }

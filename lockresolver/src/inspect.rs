@@ -54,6 +54,8 @@ pub struct Transaction {
     pub kind: TxnKind,
     /// How many of the selected locks it holds.
     pub locks: u64,
+    /// Whether any of them is a prewritten put or delete. No other lock pins a checkpoint.
+    pub changes_values: bool,
     /// The first of their keys.
     pub first_key: Key,
     /// The region of that key.

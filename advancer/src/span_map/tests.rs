@@ -1,8 +1,10 @@
+use gcutil::StoreId;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use rangemap::RangeMap;
 
 use super::*;
+use crate::proof::Claims;
 
 /// Keys are single bytes below this, and in the oracle this stands for "no end".
 const END: u8 = 24;
@@ -36,7 +38,10 @@ fn build(task: &[Bytes], reports: &[(Bytes, Mark)]) -> (SpanMap, RangeMap<u8, Ma
     let mut map = SpanMap::new(&task.iter().map(key_range).collect(), floor.checkpoint);
     let mut oracle: RangeMap<_, _> = task.iter().map(|range| (range.clone(), floor)).collect();
     for (range, mark) in reports {
-        map.raise(&key_range(range), *mark);
+        let mut claims = Claims::new(mark.store.unwrap());
+        let receipt = claims.receive(&[], Timestamp::new(1));
+        claims.confirm(Timestamp::new(1));
+        map.raise(&key_range(range), &Claim { checkpoint: mark.checkpoint, receipt });
         for key in range.clone() {
             if oracle.get(&key).is_some_and(|old| old.checkpoint <= mark.checkpoint) {
                 oracle.insert(key..key + 1, *mark);
@@ -64,6 +69,7 @@ proptest! {
 
         let (range, mark) = map.slowest().unwrap();
         prop_assert_eq!(Some(mark), lowest(&(0..END)));
+        prop_assert_eq!(map.confirmed(), mark.checkpoint);
         let (run, _) = oracle.iter().find(|(_, other)| **other == mark).unwrap();
         prop_assert_eq!(byte(range.start().as_bytes()), run.start);
         prop_assert!(key_range(run).covers(&range));
@@ -71,10 +77,10 @@ proptest! {
         let mut behind: Vec<_> = map.behind(bound).map(|(at, mark)| (at.clone(), mark)).collect();
         prop_assert!(behind.is_sorted_by_key(|(_, mark)| mark.checkpoint));
         behind.sort_by_key(|(at, _)| at.clone());
-        let spans = map.marks.iter().filter_map(|(at, mark)| Some((at.clone(), (*mark)?)));
+        let spans = map.spans.iter().filter_map(|(at, span)| Some((at.clone(), span.mark()?)));
         let expected: Vec<_> = spans.filter(|(_, mark)| mark.checkpoint < bound).collect();
         prop_assert_eq!(behind, expected);
-        prop_assert_eq!(map.by_checkpoint.len(), map.marks.values().flatten().count());
+        prop_assert_eq!(map.by_checkpoint.len(), map.spans.values().filter_map(Span::mark).count());
     }
 }
 
@@ -82,12 +88,12 @@ proptest! {
 fn merged_regions_leave_no_points_behind() {
     let mut reports: Vec<_> = (0..END).map(|key| (key..key + 1, reported(5, 1))).collect();
     let task = std::slice::from_ref(&(0..END));
-    assert_eq!(build(task, &reports).0.marks.len(), usize::from(END));
+    assert_eq!(build(task, &reports).0.spans.len(), usize::from(END));
 
     reports.push((0..END, reported(6, 1)));
     let (map, _) = build(task, &reports);
 
-    assert_eq!(map.marks.len(), 1);
+    assert_eq!(map.spans.len(), 1);
     assert_eq!(map.slowest(), Some((KeyRange::all(), reported(6, 1))));
 }
 
@@ -97,5 +103,5 @@ fn regions_outside_the_task_take_no_memory() {
 
     let (map, _) = build(&[4..5, 9..10], &reports);
 
-    assert_eq!(map.marks.len(), 4);
+    assert_eq!(map.spans.len(), 4);
 }

@@ -26,9 +26,11 @@ async fn an_orphan_is_cleared_by_one_scan_after_the_first_flush_that_shows_it() 
     assert!(rig.checkpoint() > flushed_at);
     assert!(rig.hold(HOLD) >= Some(flushed_at));
     rig.wait(HOUR).await;
-    assert_eq!((rig.count(Rpc::ScanLock), rig.count(Rpc::FlushNow)), (1, 1));
+    // Each store's 26 flushes are confirmed, and so is the one early flush.
+    let flushes = 3 * 26 + 2;
+    assert_eq!((rig.count(Rpc::ScanLock), rig.count(Rpc::FlushNow)), (1, flushes));
     assert_eq!(daemon.total(|activity| activity.rolled_back), 1);
-    assert_eq!(daemon.total(|activity| activity.flushes), 1);
+    assert_eq!(daemon.total(|activity| activity.flushes), flushes);
 }
 
 #[tokio::test(start_paused = true)]
@@ -69,7 +71,7 @@ async fn a_heartbeating_transaction_is_named_left_alone_and_not_pushed() {
     let (id, store, txn) = (region.id, region.leader.unwrap(), live.start_ts());
     let expected = format!("region {id} on store {store} is pinned by live transaction {txn}");
     assert_eq!(slowest.to_string(), expected);
-    assert_eq!(rig.count(Rpc::FlushNow), 0);
+    assert_eq!(rig.count(Rpc::FlushNow), 3 * 5, "each store's own flushes are confirmed");
 
     assert_eq!(min_commit_ts().await, before);
     live.commit_all().unwrap();
@@ -125,7 +127,9 @@ async fn a_healthy_cluster_with_short_transactions_is_never_scanned() {
             rig.assert_caught_up();
         }
 
-        assert_eq!((rig.count(Rpc::ScanLock), rig.count(Rpc::FlushNow)), (0, 0));
+        assert_eq!(rig.count(Rpc::ScanLock), 0);
+        // Nine flushes are confirmed: on three stores, or in up to three tries for a lone region.
+        assert!(rig.count(Rpc::FlushNow) <= 9 * 3, "{}", rig.count(Rpc::FlushNow));
     }
 }
 
@@ -229,7 +233,8 @@ async fn a_former_leaders_report_does_not_hide_what_the_new_one_shows() {
     rig.wait(TICK * 2).await;
 
     assert_eq!(orphan.fate(), Fate::RolledBack);
-    assert_eq!(rig.count_at(Node::Store(2), Rpc::FlushNow), 1);
+    // It has had two flushes confirmed, and the early one.
+    assert_eq!(rig.count_at(Node::Store(2), Rpc::FlushNow), 2 + 2);
 }
 
 #[tokio::test(start_paused = true)]
@@ -283,4 +288,35 @@ async fn a_scan_that_hangs_is_given_up_and_tried_again_after_the_others() {
     rig.wait(TICK).await;
     let counts = (daemon.total(|it| it.scans), daemon.total(|it| it.failed_scans));
     assert_eq!(counts, (3, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_live_lock_that_changes_no_value_is_not_blamed() {
+    let (rig, _daemon) = Rig::running().await;
+    let mut reader = rig.begin([key(7, "read")]).ttl(HOUR);
+    reader.lock_shared([key(7, "shared")]).unwrap();
+    reader.prewrite([key(7, "shared")]).unwrap();
+    let orphan = rig.orphan([7]);
+    rig.wait(TICK).await;
+    rig.flush_all();
+
+    rig.wait(TICK * 2).await;
+
+    assert_eq!((orphan.fate(), rig.lock_count()), (Fate::RolledBack, 1));
+    assert!(rig.checkpoint() > orphan.start_ts(), "its store was asked to flush");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pipelined_transaction_is_named_and_cleared_when_its_ttl_is_due() {
+    let (rig, daemon) = Rig::running().await;
+    let txn = rig.begin([key(7, "")]).ttl(secs(60)).leave(Debris::Prewritten);
+    rig.mark_pipelined(txn.start_ts());
+    rig.wait(TICK).await;
+    rig.flush_all();
+
+    rig.wait(TICK * 2).await;
+    assert!(matches!(daemon.slowest().cause, Cause::LiveTransaction(_)), "{}", daemon.slowest());
+
+    rig.wait(TICK * 3).await;
+    assert_eq!(txn.fate(), Fate::RolledBack);
 }

@@ -8,6 +8,8 @@ mod lag_limit;
 mod lifecycle;
 mod locks;
 mod ownership;
+mod promises;
+mod reshaping;
 mod rig;
 mod stalls;
 mod stores;

@@ -82,9 +82,13 @@ impl Rig {
     }
 
     pub async fn with_owner(self, config: Config) -> (Self, Daemon) {
+        let is_asking = config.flush_spacing.is_some();
         let daemon = self.spawn(config).await;
         self.wait(secs(1)).await;
         self.flush_all();
+        if !is_asking {
+            self.flush_all();
+        }
         self.wait(TICK).await;
         assert!(self.checkpoint() > self.task().start_ts, "{:?}", daemon.last());
         (self, daemon)
@@ -117,6 +121,7 @@ impl Rig {
 
     fn check(&self, task: &BackupTask) {
         let Some(checkpoint) = task.checkpoint.filter(|&at| at > task.start_ts) else { return };
+        assert_eq!(self.missing_from_backup(&task.name), [], "{checkpoint} has passed these");
         for (start, end) in &task.ranges {
             let range = KeyRange::new(start.clone().into(), Some(end.clone().into()));
             let flushed = self.flushed_ts(&range.expect("the task is valid"));

@@ -23,7 +23,8 @@ async fn a_store_whose_flushes_fail_is_scanned_a_few_regions_at_a_time() {
     assert_eq!(slowest.store, Some(StoreId(2)));
     assert!(matches!(slowest.cause, Cause::NoLock), "{slowest}");
     assert!((1..=20).contains(&rig.count(Rpc::ScanLock)), "{}", rig.count(Rpc::ScanLock));
-    assert_eq!(rig.count(Rpc::FlushNow), 0);
+    // One before it failed, and one for each subscription that replaces a silent one.
+    assert_eq!(rig.count_at(Node::Store(2), Rpc::FlushNow), 1 + 2);
 }
 
 #[tokio::test(start_paused = true)]

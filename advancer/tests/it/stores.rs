@@ -171,7 +171,8 @@ async fn a_listing_that_takes_many_ticks_still_moves_the_checkpoint() {
     rig.wait(secs(60)).await;
 
     assert!(rig.checkpoint() > rig.task().start_ts);
-    assert_eq!(daemon.total(|activity| activity.polled), 3000, "nothing is polled twice");
+    // Only the one region that shows each confirming flush is polled twice.
+    assert_eq!(daemon.total(|activity| activity.polled), 3000 + rig.count(Rpc::FlushNow));
     let passes = daemon.reports().into_iter().flat_map(|report| report.activity.poll_passes);
     assert!(passes.max() >= Some(secs(6)));
 }
@@ -211,4 +212,15 @@ async fn a_crashed_reader_is_replaced() {
     rig.wait(TICK).await;
 
     assert_eq!(rig.subscribers(1), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_store_with_log_backup_switched_off_is_named_at_once() {
+    let rig = Rig::new();
+    rig.break_backup(2, BackupFault::SwitchedOff);
+    let daemon = rig.spawn(Config::default()).await;
+
+    rig.wait(TICK + secs(1)).await;
+
+    daemon.assert_reports("store 2 has log backup switched off");
 }

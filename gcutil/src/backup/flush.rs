@@ -21,20 +21,24 @@ pub trait RegionCheckpoints: Send + Sync {
     /// A table spans several items. The stream may stay silent for any length of time.
     async fn subscribe(&self, store: StoreId) -> Result<FlushStream>;
 
-    /// Asks `store` to flush now, and waits until it has. Fails if any task's flush failed.
+    /// Asks `store` to flush now, and waits until it has tried, or until a flush under way has ended.
+    ///
+    /// TiKV answers with success even if the upload failed. Only a new table shows that it did not.
     async fn flush(&self, store: StoreId) -> Result<()>;
 }
 
 /// The messages of one subscription. Dropping the stream ends the subscription.
 pub type FlushStream = BoxStream<'static, Result<Vec<Flushed>>>;
 
-/// A store's promise about the keys of one region.
+/// A store's claim about the keys of one region.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Flushed {
     /// The region's raw keys.
     pub range: KeyRange,
-    /// Every commit in `range` up to this timestamp is in external storage.
+    /// Every commit in `range` up to this timestamp is in external storage, at the latest once the
+    /// store has flushed again, unless it restarts or the task is paused first. A value from
+    /// before a pause may be published after it, and promises nothing.
     pub checkpoint: Timestamp,
 }
 

@@ -1,8 +1,9 @@
 //! What log backup keeps in the stores and in etcd.
 //!
 //! Each store uploads the changes of the regions that it leads, and after each upload (a *flush*)
-//! publishes one *checkpoint* per region: a promise that every commit up to that timestamp is in
-//! external storage. The *global checkpoint* of a [`Task`] is the lowest of these promises.
+//! publishes one *checkpoint* per region: a claim that every commit up to that timestamp is in
+//! external storage. The *global checkpoint* of a [`Task`] is the lowest of these, once they have
+//! come true: see [`Flushed::checkpoint`].
 //!
 //! ```text
 //! stores --RegionCheckpoints--> advancer --CheckpointStore--> etcd --> stores, br

@@ -31,6 +31,15 @@ pub trait CheckpointStore: Send + Sync {
     /// A value that is not 8 bytes is an error.
     async fn load(&self, task: &Task) -> Result<Option<Timestamp>>;
 
+    /// Returns the present revision, if the task has not been paused at any time after the revision
+    /// `since`, however briefly. Without `since`, only the present is looked at.
+    ///
+    /// Returns `None` if it has, or if that can no longer be told. The default knows of no pause,
+    /// which leaves an advancer blind to one that begins and ends between two of its ticks.
+    async fn unpaused_through(&self, _task: &Task, since: Option<i64>) -> Result<Option<i64>> {
+        Ok(Some(since.unwrap_or_default()))
+    }
+
     /// Reads what each store has recorded about the task, in store order.
     async fn store_records(&self, task: &Task) -> Result<Vec<StoreRecord>>;
 

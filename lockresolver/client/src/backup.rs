@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryFutureExt};
 use gcutil::backup::{FlushStream, Flushed, Polled, RegionCheckpoints};
-use gcutil::{KeyRange, Region, Result, StoreId, Timestamp, async_trait};
+use gcutil::{ErrorKind, KeyRange, Region, Result, StoreId, Timestamp, async_trait};
 use locktide_proto::Channel;
 use locktide_proto::logbackup::log_backup_client::LogBackupClient;
 use locktide_proto::logbackup::{
@@ -36,9 +36,16 @@ impl RegionCheckpoints for Client {
             self.call_backup(store, "report checkpoints", POLL_DEADLINE, |mut client| async move {
                 client.get_last_flush_ts_of_region(request).await
             });
+        // Every release that has log backup has this call, but serves it only if that is on.
+        let reply = reply.await.map_err(|error| match error.kind() {
+            ErrorKind::Unsupported => error.context(format!(
+                "store {store} has log backup switched off; set log-backup.enable and restart it"
+            )),
+            _ => error,
+        })?;
         // The answers come in any order.
         let mut answers = BTreeMap::new();
-        for answer in reply.await?.checkpoints {
+        for answer in reply.checkpoints {
             let nameless = || broken(format!("store {store} reported a checkpoint of no region"));
             answers.insert(answer.region.ok_or_else(nameless)?.id, answer);
         }
@@ -73,7 +80,7 @@ impl RegionCheckpoints for Client {
             client.flush_now(FlushNowRequest {}).await
         });
         match reply.await?.results.iter().find(|result| !result.success) {
-            // The store's reason comes from external storage, and may quote a signed URL.
+            // The store's reason is left out, since it may quote a signed URL.
             Some(failed) => Err(unavailable(format!(
                 "store {store} cannot flush task \"{}\"; its log has the reason",
                 printable(&failed.task_name)

@@ -21,6 +21,7 @@ pub(super) struct Sighting {
     /// The lock that best speaks for the transaction, under the first of its keys.
     pub(super) witness: Lock,
     pub(super) locks: u64,
+    pub(super) changes_values: bool,
     pub(super) region: RegionId,
     pub(super) store: Option<StoreId>,
 }
@@ -80,10 +81,12 @@ impl Notes {
         let sighting = self.sightings.entry(lock.start_ts).or_insert_with(|| Sighting {
             witness: for_keeping(lock, lock.key.detached()),
             locks: 0,
+            changes_values: false,
             region: region.id,
             store: region.leader,
         });
         sighting.locks += 1;
+        sighting.changes_values |= lock.changes_value();
         if lock.key < sighting.witness.key {
             sighting.witness.key = lock.key.detached();
             (sighting.region, sighting.store) = (region.id, region.leader);

@@ -39,7 +39,7 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) async fn describe(&self, sighting: Sighting) -> Transaction {
-        let Sighting { witness, locks, region, store } = sighting;
+        let Sighting { witness, locks, changes_values, region, store } = sighting;
         let (state, forced_outcome) = match self.state_of(&witness).await {
             Ok((state, outcome)) => (state, Some(outcome).filter(|_| !witness.is_pessimistic())),
             Err(error) => (TxnState::Unknown(error), None),
@@ -55,6 +55,7 @@ impl<'a> Reader<'a> {
             primary,
             kind,
             locks,
+            changes_values,
             first_key,
             region,
             store,

@@ -42,6 +42,10 @@ impl Outcome {
         Ok(Self { succeeded, revision, reads: reads.collect() })
     }
 
+    pub(super) fn found_any(&self) -> bool {
+        self.reads.iter().any(Option::is_some)
+    }
+
     /// Takes the result of the last read that has not been taken.
     pub(super) fn take_read(&mut self) -> Result<Option<KeyValue>> {
         self.reads.pop().ok_or_else(|| broken("etcd left a read out of its answer"))
@@ -191,7 +195,7 @@ fn kv_client(channel: Channel) -> KvClient<Channel> {
     KvClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES)
 }
 
-fn revision_in(header: Option<ResponseHeader>) -> Result<i64> {
+pub(super) fn revision_in(header: Option<ResponseHeader>) -> Result<i64> {
     let revision = header.map(|header| header.revision).filter(|&revision| revision > 0);
     revision.ok_or_else(|| broken("etcd's answer names no revision"))
 }

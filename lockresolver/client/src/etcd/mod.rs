@@ -14,6 +14,7 @@ mod kv;
 mod lease;
 mod ops;
 mod pause;
+mod pause_history;
 mod rounds;
 mod tasks;
 #[cfg(test)]

@@ -46,6 +46,10 @@ impl CheckpointStore for Client {
         checkpoint_in(self.etcd().get(checkpoint_key(task)).await?.as_ref(), task)
     }
 
+    async fn unpaused_through(&self, task: &Task, since: Option<i64>) -> Result<Option<i64>> {
+        self.etcd().absent_through(&pause_key(task), since).await
+    }
+
     async fn store_records(&self, task: &Task) -> Result<Vec<StoreRecord>> {
         let mut records = BTreeMap::new();
         for (store, entry) in self.etcd().by_store(STORAGE_CHECKPOINT, task).await? {

@@ -82,6 +82,9 @@ impl Horizon {
         {
             return Err(format!("the checkpoint fell from {before} to {checkpoint}"));
         }
+        if let Some((key, commit_ts)) = cluster.missing_from_backup(&task.name).first() {
+            return Err(format!("checkpoint {checkpoint} passed {key}@{commit_ts}, in no file"));
+        }
         // Key by key, since a region between raw bounds may hold no key and so nothing to flush.
         let keys = (0..KEYS).map(key).chain([Key::default()]);
         let is_backed_up = |key: &Key| {

@@ -12,7 +12,7 @@
 //! | Module | Checks |
 //! |---|---|
 //! | `ledger` | a transaction ends all-or-nothing, a live one is spared, and committed data stays |
-//! | `horizon` | safe points and checkpoint only rise, and pass no lock, hold or unflushed range |
+//! | `horizon` | safe points and checkpoint only rise, and pass no lock, hold or commit not in storage |
 //! | `tap`, `reports` | no commit is pushed, each error has a cause, a calm cluster sees no extra scan |
 //! | `look` | listing and planning write nothing, and the listing has every lock |
 //!

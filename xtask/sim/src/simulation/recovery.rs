@@ -77,6 +77,10 @@ impl World {
         self.heal();
         self.cluster.remove_hold(APPLICATION_HOLD);
         self.br_log(BackupCommand::Resume);
+        // A store that paused the task and was then removed cannot lift its own hold.
+        for hold in self.cluster.holds().iter().filter(|hold| hold.id.ends_with("-pause-guard")) {
+            self.cluster.remove_hold(&hold.id);
+        }
         self.cluster.now()
     }
 

@@ -4,6 +4,7 @@ use gcutil::Timestamp;
 use mockstore::{BackupFault, Cluster, LockScan, Misreport, Node};
 
 use super::choice::listed;
+use super::horizon::task;
 use super::scenario::key;
 
 pub(super) const PD_MEMBERS: usize = 3;
@@ -39,6 +40,12 @@ listed! {
         NoSubscriptions,
         NoFlushNow,
         FlushesFail,
+        UploadsFail,
+        /// A flush fails, and the next one uploads only its files.
+        FlushFailsOnce,
+        InitialScansStall,
+        /// A pause and a resume, with a new leader in between.
+        BriefPause,
         ForgetsRegions,
         DropsEvents,
         /// A scan answers "locked", as during a write in flight.
@@ -120,6 +127,19 @@ impl Upset {
             Self::NoSubscriptions => cluster.break_backup(store, BackupFault::NoSubscriptions),
             Self::NoFlushNow => cluster.break_backup(store, BackupFault::NoFlushNow),
             Self::FlushesFail => cluster.break_backup(store, BackupFault::FlushesFail),
+            Self::UploadsFail => cluster.break_backup(store, BackupFault::UploadsFail),
+            Self::FlushFailsOnce => {
+                cluster.break_backup(store, BackupFault::UploadsFail);
+                cluster.flush(store);
+                cluster.heal_backup(store);
+            }
+            Self::InitialScansStall => cluster.break_backup(store, BackupFault::InitialScansStall),
+            Self::BriefPause => {
+                let Some(task) = task(cluster).filter(|task| !task.paused) else { return false };
+                cluster.etcd().pause_backup(&task.name);
+                cluster.move_leader(key, store);
+                cluster.etcd().resume_backup(&task.name);
+            }
             Self::ForgetsRegions => cluster.break_backup(store, BackupFault::ForgetsRegions),
             Self::DropsEvents => cluster.break_backup(store, BackupFault::DropsEvents),
             Self::ScanAnswersLocked | Self::MergeUnderScan | Self::SplitUnderScan => return false,

@@ -49,7 +49,7 @@ pub struct AdvancerFlags {
     #[arg(default_value = "8s", value_parser = parse::positive_duration)]
     pin_threshold: Duration,
 
-    /// Least time between two requests to one store to flush early; 0 never asks
+    /// Least time between two early flushes of one store; 0 never asks, and adds a flush period of lag
     #[arg(long, value_name = "DURATION", env = "LOCKTIDE_FLUSH_SPACING")]
     #[arg(default_value = "30s", value_parser = parse::duration)]
     flush_spacing: Duration,

@@ -170,6 +170,9 @@ pub enum Cause {
         #[serde(rename = "lag_seconds")]
         lag: Age,
     },
+    StoreBackupOff {
+        store: u64,
+    },
     StoreNotServing {
         store: u64,
     },

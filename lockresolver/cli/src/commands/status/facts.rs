@@ -80,6 +80,8 @@ pub struct Survey {
 pub struct StoreSurvey {
     /// Why it gave no answer.
     pub failure: Option<String>,
+    /// Whether it has log backup switched off.
+    pub is_switched_off: bool,
     /// The first region for which it has no checkpoint.
     pub unreported: Option<RegionId>,
     /// The latest checkpoint of any of its regions. It has flushed since then.

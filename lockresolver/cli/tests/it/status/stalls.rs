@@ -139,3 +139,26 @@ async fn a_store_that_only_the_advancer_cannot_reach_is_named() {
         .says(&["cannot reach store 2, which answers from here", "locktide run --take-ownership"])
         .has("/backups/0/findings/0/causes/0/store", 2);
 }
+
+#[tokio::test]
+async fn a_store_with_log_backup_switched_off_is_not_taken_for_a_network_fault() {
+    let site = backing_up().await;
+    site.cluster.break_backup(3, BackupFault::SwitchedOff);
+    site.stall_for(HOUR);
+
+    let status = site.status(3).await.backup("stalled", &["store_backup_off"]);
+    status.says(&["store 3 has log backup switched off", "log-backup.enable"]).omits("network");
+}
+
+#[tokio::test]
+async fn a_lock_that_changes_no_value_does_not_hide_the_fault_of_its_store() {
+    let site = backing_up().await;
+    let mut reader = site.cluster.begin(["a"]);
+    reader.lock_shared(["x"]).unwrap();
+    reader.prewrite(["x"]).unwrap();
+    site.cluster.flush_all();
+    site.cluster.break_backup(site.cluster.region("x").leader.unwrap(), BackupFault::FlushesFail);
+    site.stall_for(HOUR);
+
+    site.status(3).await.backup("stalled", &["store_not_flushing"]);
+}

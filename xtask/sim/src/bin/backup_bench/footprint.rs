@@ -55,6 +55,7 @@ async fn exercise(mut subject: Subject, regions: usize) -> Result<Cost> {
     let splits = (1..regions).map(|index| format!("k{index:0width$}", width = KEY_BYTES - 1));
     let builder = Cluster::builder().splits(splits).flush_interval(PATIENCE * 10);
     let cluster = builder.serve((Ipv4Addr::LOCALHOST, 0).into()).await?;
+    cluster.set_min_ts_interval(PATIENCE * 10);
     cluster.etcd().start_backup(TASK, cluster.now(), [("a", "z")]);
     subject.send(&cluster.pd_addresses().join(","))?;
     let is_subscribed = |store| cluster.subscribers(store) > 0;

@@ -57,6 +57,9 @@ fn store_cause(facts: &Facts, task: &str, id: StoreId, found: &StoreSurvey) -> O
     if let Some(error) = found.failure.clone() {
         return store_fault(facts, id).or(Some(Cause::StoreUnreachable { store, error }));
     }
+    if found.is_switched_off {
+        return Some(Cause::StoreBackupOff { store });
+    }
     let Some(newest) = found.newest else { return Some(Cause::StoreNotServing { store }) };
     let (region, checkpoint) = found.slowest?;
     if !found.pins.as_ref()?.is_empty() {

@@ -8,8 +8,8 @@ use std::num::NonZeroU32;
 
 use futures::future::join_all;
 use gcutil::backup::{Polled, RegionCheckpoints};
-use gcutil::{KeyRange, Listing, RangeSet, Region, RegionId, StoreId, Timestamp};
-use lockresolver::{Filter, Inspector, Transaction, TxnKind, TxnState};
+use gcutil::{ErrorKind, KeyRange, Listing, RangeSet, Region, RegionId, StoreId, Timestamp};
+use lockresolver::{Filter, Inspector, Transaction, TxnState};
 
 use super::Reader;
 use crate::commands::status::cause::{Pin, PinState};
@@ -81,7 +81,7 @@ impl Reader<'_> {
         stalled_before: Timestamp,
     ) {
         // A store that has failed once would cost a timeout for every page.
-        if inquiry.found.failure.is_some() {
+        if inquiry.found.failure.is_some() || inquiry.found.is_switched_off {
             return;
         }
         match self.client.poll(store, &regions).await {
@@ -89,6 +89,9 @@ impl Reader<'_> {
                 for (region, answer) in regions.into_iter().zip(answers) {
                     inquiry.note(region, answer, stalled_before);
                 }
+            }
+            Err(error) if error.kind() == ErrorKind::Unsupported => {
+                inquiry.found.is_switched_off = true
             }
             Err(error) => inquiry.found.failure = Some(self.keys.show_error(&error)),
         }
@@ -108,8 +111,7 @@ impl Reader<'_> {
         let what = format!("the locks on store {store}");
         let Some(census) = self.read(&what, inspector.census(&filter)).await else { return found };
 
-        // A pessimistic lock stands for no write, so the checkpoint passes it.
-        let pinning = census.transactions.iter().filter(|txn| txn.kind != TxnKind::Pessimistic);
+        let pinning = census.transactions.iter().filter(|txn| txn.changes_values);
         let pins = join_all(pinning.map(|txn| self.pin(store, txn, census.now))).await;
         let failure = census.sweep.failures.first();
         if let Some(failure) = failure {

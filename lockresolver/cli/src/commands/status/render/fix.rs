@@ -142,6 +142,7 @@ fn advice(root: &Cause) -> Option<&'static str> {
             "start the store; only if it is lost for good, remove it with `pd-ctl store delete`"
         }
         Cause::StoreUnreachable { .. } => "check the store, and the network between it and here",
+        Cause::StoreBackupOff { .. } => "set log-backup.enable = true on the store, and restart it",
         Cause::StoreNotFlushing { .. } | Cause::StoreNotServing { .. } => {
             "read the store's log, and check its access to the backup storage; a restart may help"
         }

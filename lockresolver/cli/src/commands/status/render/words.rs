@@ -127,6 +127,7 @@ impl Display for Cause {
             Self::StoreNotFlushing { store, lag } => {
                 format!("store {store} is not flushing: it is {lag} behind, and no lock pins it")
             }
+            Self::StoreBackupOff { store } => format!("store {store} has log backup switched off"),
             Self::StoreNotServing { store } => {
                 format!(
                     "store {store} is not flushing: it has no checkpoint for any of its regions"
