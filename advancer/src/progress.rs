@@ -17,10 +17,6 @@ const RECENT_CHECKPOINTS: usize = 32;
 
 pub(crate) struct Progress {
     pub(crate) spans: SpanMap,
-    /// No value up to this counts. It may be an earlier task's, since a store's table names no task
-    /// and outlives one. Or it may date from before a pause, which discards a store's files but not
-    /// the values that it is about to publish. A new owner cannot know of either.
-    doubted_up_to: Timestamp,
     /// The minimum over the spans, until a flush confirms more.
     confirmed: Option<Timestamp>,
     /// The last few global checkpoints. A region reports one of them during its initial scan.
@@ -62,10 +58,9 @@ impl Health {
 }
 
 impl Progress {
-    pub(crate) fn new(ranges: &RangeSet, floor: Timestamp, now: Timestamp) -> Self {
+    pub(crate) fn new(ranges: &RangeSet, floor: Timestamp) -> Self {
         Self {
             spans: SpanMap::new(ranges, floor),
-            doubted_up_to: now,
             confirmed: None,
             scan_starts: VecDeque::new(),
             pins: Pins::default(),
@@ -91,10 +86,6 @@ impl Progress {
             self.scan_starts.push_front(checkpoint);
             self.scan_starts.truncate(RECENT_CHECKPOINTS);
         }
-    }
-
-    pub(crate) fn believes(&self, entry: &Flushed) -> bool {
-        entry.checkpoint > self.doubted_up_to
     }
 
     /// Tells whether `entries` would raise a span if they were believed.
@@ -127,7 +118,7 @@ impl Progress {
             reading.flushed_at.saturating_sub(config.pin_threshold).max(stalled_before);
         let mut gain = Gain::default();
         for entry @ &Flushed { ref range, checkpoint, .. } in entries {
-            if self.believes(entry) {
+            if reading.believes(entry) {
                 let claim = Claim { checkpoint, receipt: reading.receipt.clone() };
                 gain.has_freed |= self.would_free(entry);
                 gain.has_raised |= self.spans.raise(range, &claim);

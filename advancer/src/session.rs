@@ -35,6 +35,8 @@ pub(crate) struct Session {
 pub(crate) struct Context {
     pub(crate) backend: Backend,
     pub(crate) config: Config,
+    /// A value no later than this may be speaking of an earlier task, or of the time before a pause.
+    pub(crate) doubted_up_to: Timestamp,
     /// An observer stores nothing, and so needs nothing confirmed.
     pub(crate) is_owner: bool,
     progress: Mutex<Progress>,
@@ -58,12 +60,12 @@ impl Session {
         unpaused_through: Option<i64>,
     ) -> Self {
         let is_owner = unpaused_through.is_some();
-        let progress = Mutex::new(Progress::new(&scope.ranges, stored, now));
+        let progress = Mutex::new(Progress::new(&scope.ranges, stored));
         Self {
             task: task.clone(),
             began: Instant::now(),
             unpaused_through,
-            context: Arc::new(Context { backend, config, is_owner, progress }),
+            context: Arc::new(Context { backend, config, doubted_up_to: now, is_owner, progress }),
             links: BTreeMap::new(),
             poll_pass: None,
             round: None,

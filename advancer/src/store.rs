@@ -28,12 +28,13 @@ impl StoreLink {
     pub(crate) fn open(context: Arc<Context>, store: Store) -> Self {
         let (poll_queue, queued) = mpsc::channel(POLL_QUEUE);
         let flush_request = Arc::new(Notify::new());
+        let polls = Mutex::new(Polls::new(store.id, context.doubted_up_to));
         let talk = Talk {
             context,
             store: store.clone(),
             flush_request: flush_request.clone(),
             heard: Default::default(),
-            polls: Mutex::new(Polls::new(store.id)),
+            polls,
         };
         let task = Background::spawn(async move {
             futures::join!(talk.subscribe(), talk.poll(queued), talk.flush());

@@ -1,6 +1,11 @@
-//! Judging a store's table of checkpoints: when it was made, and what it confirms.
+//! Judging a store's table of checkpoints: whether to believe it, and when it was made.
 //!
-//! A region is pinned if it trails the flush that reported it, but the table does not say
+//! **Belief.** A table names no task and outlives one. And a pause discards a store's files but not
+//! its values, which its first flush after the resume publishes beside fresh ones. A new owner
+//! cannot know of either, so each value from before the session is doubted. It is believed only in
+//! a table that follows a fresh one, where it can be nothing but a pinned region's.
+//!
+//! **Time.** A region is pinned if it trails the flush that reported it, but the table does not say
 //! when that was. Its arrival will not do alone, because uploads can be slow and tables are sent
 //! again to new subscribers. Regions without locks all carry the flush's own timestamp, so a
 //! newest value that many share dates the table exactly. A store with few regions has no such
@@ -37,16 +42,26 @@ pub(crate) struct Reading {
     pub(crate) received_at: Timestamp,
     pub(crate) flushed_at: Timestamp,
     pub(crate) receipt: Arc<Receipt>,
+    doubted_up_to: Timestamp,
     /// Whether it has just confirmed earlier claims.
     pub(crate) confirms: bool,
     /// What had arrived by this time came from earlier flushes.
     pub(crate) confirmed_up_to: Timestamp,
 }
 
+impl Reading {
+    pub(crate) fn believes(&self, entry: &Flushed) -> bool {
+        entry.checkpoint > self.doubted_up_to
+    }
+}
+
 /// Follows one ordered sequence of a store's tables. A subscription and polls overtake each other,
 /// so each has its own.
 pub(crate) struct TableReader {
     pub(crate) claims: Claims,
+    doubted_up_to: Timestamp,
+    /// When the first value later than that arrived.
+    fresh_at: Timestamp,
     newest: Timestamp,
     is_crowded: bool,
     /// The messages that were pushed since the last one with anything new.
@@ -54,8 +69,15 @@ pub(crate) struct TableReader {
 }
 
 impl TableReader {
-    pub(crate) fn new(store: StoreId) -> Self {
-        Self { claims: Claims::new(store), newest: Timestamp::ZERO, is_crowded: false, repeats: 0 }
+    pub(crate) fn new(store: StoreId, doubted_up_to: Timestamp) -> Self {
+        Self {
+            claims: Claims::new(store),
+            doubted_up_to,
+            fresh_at: Timestamp::MAX,
+            newest: Timestamp::ZERO,
+            is_crowded: false,
+            repeats: 0,
+        }
     }
 
     /// Judges `entries`. PD must have issued `now` after they arrived.
@@ -81,12 +103,20 @@ impl TableReader {
             entries.iter().filter(|entry| entry.checkpoint == self.newest).count() >= CROWD;
         let is_dated_by_arrival =
             arrival == Arrival::Pushed && !self.is_crowded && self.repeats != 1;
+        if newest > self.doubted_up_to {
+            self.fresh_at = self.fresh_at.min(now);
+        }
         let proof = self.claims.proof(entries).inspect(|&up_to| self.claims.confirm(up_to));
         Ok(Reading {
             arrival,
             received_at: now,
             flushed_at: if is_dated_by_arrival { now } else { self.newest },
             receipt: self.claims.receive(entries, now),
+            doubted_up_to: if newest > self.fresh_at {
+                Timestamp::ZERO
+            } else {
+                self.doubted_up_to
+            },
             confirms: proof.is_some(),
             confirmed_up_to: self.claims.confirmed_up_to(),
         })

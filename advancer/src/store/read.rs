@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use gcutil::backup::{Flushed, Polled};
-use gcutil::{ErrorKind, Region, Result, StoreId};
+use gcutil::{ErrorKind, Region, Result, StoreId, Timestamp};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -30,8 +30,8 @@ pub(super) struct Polls {
 }
 
 impl Polls {
-    pub(super) fn new(store: StoreId) -> Self {
-        Self { reader: TableReader::new(store), witness: None }
+    pub(super) fn new(store: StoreId, doubted_up_to: Timestamp) -> Self {
+        Self { reader: TableReader::new(store, doubted_up_to), witness: None }
     }
 }
 
@@ -76,7 +76,7 @@ impl Talk {
             (health.is_subscribed, health.failure) = (true, None);
         }
         // The next stream may reach a restarted store, whose flushes confirm nothing of this one.
-        let mut reader = TableReader::new(self.store.id);
+        let mut reader = TableReader::new(self.store.id, self.context.doubted_up_to);
         // The current table comes first, unless the store has none.
         let mut table_expected_until = Some(Instant::now() + self.context.config.tick_deadline());
         while let Ok(message) = timeout(LONGEST_SILENCE, stream.next()).await {
@@ -175,7 +175,7 @@ impl Talk {
         })?;
         let Gain { has_raised, has_freed } = progress.absorb(entries, &reading, &context.config);
         // What an earlier stream brought and did not see confirmed has just been claimed anew.
-        let is_believed = entries.iter().any(|entry| progress.believes(entry));
+        let is_believed = entries.iter().any(|entry| reading.believes(entry));
         let has_claimed = has_raised || (arrival == Arrival::Greeting && is_believed);
         if arrival == Arrival::Greeting && context.is_owner {
             // Fresh values spare a new owner the wait for the store's own next flush.

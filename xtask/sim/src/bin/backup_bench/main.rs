@@ -18,6 +18,8 @@ use workload::{FLUSH_PERIOD, Health};
 
 /// What an orphan may add to the worst lag of a healthy cluster.
 const LAG_ALLOWANCE: Duration = Duration::from_secs(60);
+/// What confirming each flush may add to that lag.
+const CONFIRMATION_ALLOWANCE: Duration = Duration::from_secs(15);
 const SCANS_PER_PINNED_REGION: u64 = 3;
 const MEMORY_LIMIT_MIB: u64 = 300;
 /// The regions of the cluster that the strategies run on.
@@ -130,6 +132,7 @@ fn compare_strategies() -> Result<Vec<Target>> {
     let gc_scans = |run: &Outcome| run.scans - run.advancer_scans();
     let sweeps = SWEEPS * REGIONS as u64;
     let added_lag = |run: &Outcome| whole_seconds(run.worst_lag.saturating_sub(healthy.worst_lag));
+    let tick = advancer::Config::default().tick_interval;
     Ok(vec![
         Target::at_most(
             "GC's scans more or fewer than six sweeps",
@@ -152,6 +155,11 @@ fn compare_strategies() -> Result<Vec<Target>> {
             SCANS_PER_PINNED_REGION,
         ),
         Target::at_most(
+            "Seconds of healthy lag beyond a flush period and a tick",
+            whole_seconds(healthy.worst_lag.saturating_sub(FLUSH_PERIOD + tick)),
+            CONFIRMATION_ALLOWANCE.as_secs(),
+        ),
+        Target::at_most(
             "Seconds of lag that orphans add",
             added_lag(&ours),
             LAG_ALLOWANCE.as_secs(),
@@ -159,7 +167,8 @@ fn compare_strategies() -> Result<Vec<Target>> {
         Target::at_most(
             "The same without `FlushNow`",
             added_lag(&unhurried),
-            (LAG_ALLOWANCE + FLUSH_PERIOD).as_secs(),
+            // One period to show that the lock has gone, and one to confirm that.
+            (LAG_ALLOWANCE + FLUSH_PERIOD * 2).as_secs(),
         ),
     ])
 }

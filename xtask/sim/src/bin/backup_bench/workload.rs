@@ -17,8 +17,8 @@ pub const FLUSH_PERIOD: Duration = Duration::from_secs(145);
 /// Short transactions last from one step to this many.
 const LONGEST_TXN_STEPS: u32 = 4;
 const TXNS_PER_STEP: usize = 4;
-/// The orphans' phases run from the period's first step to its last in these strides.
-const PHASE_STRIDE: Duration = Duration::from_millis(4500);
+/// The orphans' phases run from the period's first step to its last second in these strides.
+const PHASE_STRIDE: Duration = Duration::from_millis(4480);
 const ORPHANS: u32 = 33;
 const SHORTEST_TTL: Duration = Duration::from_secs(3);
 const LONGEST_TTL: Duration = Duration::from_secs(20);
