@@ -59,7 +59,7 @@ impl Wire {
     }
 
     pub async fn gc_safe_point(&self) -> Result<Timestamp> {
-        let reply = ask!(self, get_gc_safe_point, pdpb::GetGcSafePointRequest::default())?;
+        let reply = ask!(self, get_gc_safe_point, pdpb::GetGcSafePointRequest { header: None })?;
         Ok(Timestamp::new(reply.safe_point))
     }
 
@@ -99,7 +99,8 @@ impl Wire {
     }
 
     pub async fn regions(&self) -> Result<Vec<pdpb::Region>> {
-        Ok(ask!(self, scan_regions, pdpb::ScanRegionsRequest::default())?.regions)
+        let all = pdpb::ScanRegionsRequest::default();
+        Ok(ask!(self, scan_regions, all.clone())?.regions)
     }
 
     pub async fn pd_leader(&self) -> Result<String> {
