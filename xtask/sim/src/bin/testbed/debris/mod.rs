@@ -35,7 +35,18 @@ pub async fn cases(wire: &Wire) -> Result<Vec<&'static Case>> {
 
 /// Returns a summary of what was checked.
 pub async fn run(wire: &Wire, locktide: &Program) -> Result<String> {
-    let cases = cases(wire).await?;
+    run_cases(wire, locktide, cases(wire).await?).await
+}
+
+/// For a cluster that differs in how it is reached, which paging has no part in. The large
+/// transactions are most of the stores' work.
+pub async fn run_small(wire: &Wire, locktide: &Program) -> Result<String> {
+    let mut cases = cases(wire).await?;
+    cases.retain(|case| !case.is_larger_than_a_page());
+    run_cases(wire, locktide, cases).await
+}
+
+async fn run_cases(wire: &Wire, locktide: &Program, cases: Vec<&'static Case>) -> Result<String> {
     let among = |test: fn(&Case) -> bool| Vec::from_iter(cases.iter().copied().filter(|c| test(c)));
     let mut suite = Suite { locktide, site: Site::prepare(wire.clone()).await?, planted: vec![] };
     let safe_point = wire.gc_safe_point().await?;

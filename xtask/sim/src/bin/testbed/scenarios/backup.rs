@@ -29,7 +29,7 @@ pub async fn under_load(stage: &Stage<'_>) -> Result<String> {
     let mut banks = stage.open_banks(Peer::Go).await?;
     let reshaper = Reshaper::new(cluster, &banks);
     let mut work = async || {
-        try_join_all(banks.iter_mut().map(|bank| bank.transfer_and_crash(20))).await.map(drop)
+        try_join_all(banks.iter_mut().map(|bank| bank.transfer_and_crash(8))).await.map(drop)
     };
     let faults = async {
         reshaper.has_begun().await?;

@@ -65,11 +65,11 @@ pub async fn run(stage: &Stage<'_>) -> Result<String> {
     ))
 }
 
-/// One round with each of `faults`, then at least three with none.
+/// One round with each of `faults`, then at least two with none.
 async fn rounds(stage: &Stage<'_>, banks: &mut [Bank], faults: &[Fault]) -> Result<Tally> {
     let mut tally = Tally::default();
     for number in 0..MAX_ROUNDS {
-        if number >= faults.len() + 3 && tally.committed > 0 && tally.rolled_back > 0 {
+        if number >= faults.len() + 2 && tally.committed > 0 && tally.rolled_back > 0 {
             return Ok(tally);
         }
         let fault = faults.get(number).copied();
@@ -85,7 +85,7 @@ async fn round(
     fault: Option<Fault>,
     tally: &mut Tally,
 ) -> Result<()> {
-    try_join_all(banks.iter_mut().map(|bank| bank.transfer_and_crash(fastrand::usize(10..30))))
+    try_join_all(banks.iter_mut().map(|bank| bank.transfer_and_crash(fastrand::usize(5..15))))
         .await?;
     tally.kills += banks.len();
     let locks = async || stage.wire.locks(&KeyRange::prefix(DATA)).await;

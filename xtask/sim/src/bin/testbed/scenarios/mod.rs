@@ -67,9 +67,9 @@ enum Scenario {
     TwoDaemons,
     /// Every kind of crash debris is listed and settled rightly
     Debris,
-    /// The debris, over mutual TLS
+    /// The same but for the large transactions, over mutual TLS
     Tls,
-    /// The debris, on API V2
+    /// The same but for the large transactions, on API V2
     ApiV2,
     /// A hold and a daemon live through an upgrade of PD in place
     Upgrade,
@@ -164,9 +164,8 @@ impl Scenario {
             Self::FailedUpload => backup::after_failed_uploads(stage).await,
             Self::Pause => backup::after_a_pause(stage).await,
             Self::TwoDaemons => daemons::run(stage).await,
-            Self::Debris | Self::Tls | Self::ApiV2 => {
-                debris::run(stage.wire, &stage.locktide).await
-            }
+            Self::Debris => debris::run(stage.wire, &stage.locktide).await,
+            Self::Tls | Self::ApiV2 => debris::run_small(stage.wire, &stage.locktide).await,
             Self::Upgrade => upgrade::run(stage).await,
         }
     }

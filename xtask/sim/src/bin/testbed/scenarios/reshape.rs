@@ -13,7 +13,7 @@ use crate::bank::Bank;
 use crate::cluster::Cluster;
 use crate::wait::{PATIENCE, until};
 
-const PAUSE: Duration = Duration::from_millis(200);
+const PAUSE: Duration = Duration::from_millis(500);
 
 /// Counts only the changes that took effect.
 pub struct Reshaper<'a> {
