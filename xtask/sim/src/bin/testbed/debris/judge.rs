@@ -41,13 +41,13 @@ impl Traces {
 /// Fails unless the transaction has ended as its case says, on every key.
 pub async fn check_settled(wire: &Wire, debris: &Debris, traces: &Traces) -> Result<()> {
     ensure!(!traces.is_locked(), "{} locks are left", traces.locks.len());
+    let version = wire.now().await?.get();
     for (name, committed_value) in &debris.committed_values {
         let expected = match debris.case.verdict {
             Verdict::Committed => committed_value.clone(),
             Verdict::RolledBack => Some(OLD_VALUE),
         };
         let keys = debris.keys.batch(name);
-        let version = wire.now().await?.get();
         let request = BatchGetRequest { context: None, keys: bytes_of(&keys), version };
         let reply = call!(wire, &keys[0], kv_batch_get, request.clone())?;
         ensure!(reply.error.is_none(), "cannot read {name}: {:?}", reply.error);

@@ -48,7 +48,12 @@ pub async fn run_small(wire: &Wire, locktide: &Program) -> Result<String> {
 
 async fn run_cases(wire: &Wire, locktide: &Program, cases: Vec<&'static Case>) -> Result<String> {
     let among = |test: fn(&Case) -> bool| Vec::from_iter(cases.iter().copied().filter(|c| test(c)));
-    let mut suite = Suite { locktide, site: Site::prepare(wire.clone()).await?, planted: vec![] };
+    let mut suite = Suite {
+        locktide,
+        site: Site::prepare(wire.clone()).await?,
+        planted: vec![],
+        traces: vec![],
+    };
     let safe_point = wire.gc_safe_point().await?;
 
     suite.plant(&cases, Age::Expired).await?;
@@ -92,6 +97,8 @@ struct Suite<'a> {
     locktide: &'a Program,
     site: Site,
     planted: Vec<Debris>,
+    /// For each of them, as it was last seen.
+    traces: Vec<Traces>,
 }
 
 impl Suite<'_> {
@@ -100,21 +107,20 @@ impl Suite<'_> {
         for case in cases {
             self.planted.push(Debris::plant(&mut self.site, case, age).await?);
         }
-        let locks = self.site.locks().await?;
-        for debris in &self.planted[first..] {
-            ensure!(locks.contains_key(&debris.start_ts), "{debris} left no lock");
+        for (debris, traces) in self.planted[first..].iter().zip(self.read_traces(first).await?) {
+            ensure!(traces.is_locked(), "{debris} left no lock");
+            self.traces.push(traces);
         }
         Ok(())
     }
 
     /// Runs a command that must settle the debris of the given ages, and touch no other.
-    async fn run(&self, command: &str, settles: &[Age]) -> Result<()> {
-        let before = self.traces().await?;
+    async fn run(&mut self, command: &str, settles: &[Age]) -> Result<()> {
         self.locktide.read(command).await?;
-        let after = self.traces().await?;
+        let after = self.read_traces(0).await?;
 
         let mut wrong = Vec::new();
-        for (debris, (before, after)) in self.planted.iter().zip(before.iter().zip(&after)) {
+        for (debris, (before, after)) in self.planted.iter().zip(self.traces.iter().zip(&after)) {
             let outcome = if settles.contains(&debris.age) || !before.is_locked() {
                 check_settled(&self.site.wire, debris, after).await
             } else {
@@ -123,6 +129,7 @@ impl Suite<'_> {
             wrong.extend(outcome.err().map(|error| format!("  {debris}: {error:#}")));
         }
         ensure!(wrong.is_empty(), "after `locktide {command}`:\n{}", wrong.join("\n"));
+        self.traces = after;
         Ok(())
     }
 
@@ -130,10 +137,10 @@ impl Suite<'_> {
         self.site.prefix().as_bytes().escape_ascii().to_string()
     }
 
-    async fn traces(&self) -> Result<Vec<Traces>> {
+    async fn read_traces(&self, first: usize) -> Result<Vec<Traces>> {
         let mut locks = self.site.locks().await?;
         let mut traces = Vec::new();
-        for debris in &self.planted {
+        for debris in &self.planted[first..] {
             let locks = locks.remove(&debris.start_ts).unwrap_or_default();
             traces.push(Traces::read(&self.site.wire, debris, locks).await?);
         }

@@ -13,6 +13,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
+use bytes::Bytes;
 use tonic::transport::{Channel, ClientTlsConfig, Endpoint};
 
 pub use self::pd::Route;
@@ -48,13 +49,23 @@ struct Shared {
     channels: RefCell<BTreeMap<String, Channel>>,
     pd_leader: RefCell<Option<pd::Leader>>,
     store_addresses: RefCell<BTreeMap<u64, String>>,
+    /// By encoded start key.
+    routes: RefCell<BTreeMap<Bytes, Route>>,
 }
 
 impl Wire {
     /// Reaches nothing until it is used.
     pub fn new(pd_addresses: Vec<String>, tls: Option<ClientTlsConfig>, api: Api) -> Self {
-        let (channels, pd_leader, store_addresses) = Default::default();
-        Self(Rc::new(Shared { pd_addresses, tls, api, channels, pd_leader, store_addresses }))
+        let (channels, pd_leader, store_addresses, routes) = Default::default();
+        Self(Rc::new(Shared {
+            pd_addresses,
+            tls,
+            api,
+            channels,
+            pd_leader,
+            store_addresses,
+            routes,
+        }))
     }
 
     /// Fails at once, and not after the usual retries, if PD is not there.

@@ -32,6 +32,7 @@ pub struct Leader {
 }
 
 /// A region, and the peer that PD takes for its leader.
+#[derive(Clone)]
 pub struct Route {
     pub region: metapb::Region,
     pub leader: metapb::Peer,
@@ -93,9 +94,18 @@ impl Wire {
             let found = ask!(self, get_region, request.clone())?;
             let route = found.region.zip(found.leader.filter(|leader| leader.id != 0));
             let (region, leader) = route.with_context(|| format!("{key} has no leader"))?;
-            Ok(Route { region, leader })
+            let route = Route { region, leader };
+            self.0.routes.borrow_mut().insert(route.region.start_key.clone(), route.clone());
+            Ok(route)
         })
         .await
+    }
+
+    /// What `route` last said of the region of `key`, which may no longer be true.
+    pub(super) fn known_route(&self, key: &Key) -> Option<Route> {
+        let (routes, key) = (self.0.routes.borrow(), key.encode().into_bytes());
+        let (_, route) = routes.range(..=key.clone()).next_back()?;
+        (route.region.end_key.is_empty() || key < route.region.end_key).then(|| route.clone())
     }
 
     pub async fn regions(&self) -> Result<Vec<pdpb::Region>> {

@@ -33,6 +33,8 @@ impl Wire {
     /// Makes a region start at each of `keys`, which must be in order.
     pub async fn split(&self, mut keys: &[Key]) -> Result<()> {
         while let Some(first) = keys.first() {
+            // No store would tell us that a bound which we remember has been merged away.
+            self.0.routes.borrow_mut().clear();
             let split = async |mut store: TikvClient<Channel>, context, route: &Route| {
                 if route.region.start_key == first.encode().into_bytes() {
                     return Ok(1);
@@ -124,8 +126,12 @@ impl Wire {
         key: &Key,
         call: impl AsyncFn(TikvClient<Channel>, Context, &Route) -> Result<R>,
     ) -> Result<R> {
+        let mut known = self.known_route(key);
         let attempt = async || {
-            let route = self.route(key).await?;
+            let route = match known.take() {
+                Some(route) => route,
+                None => self.route(key).await?,
+            };
             let store = self.channel(&self.store_address(route.leader.store_id).await?)?;
             let context = Context {
                 region_id: route.region.id,
