@@ -112,10 +112,6 @@ impl Case {
             && !has(|step| matches!(step, StaleLock(..)))
     }
 
-    pub fn is_larger_than_a_page(&self) -> bool {
-        self.steps.iter().any(|step| step.keys().contains('*'))
-    }
-
     pub fn uses_shared_locks(&self) -> bool {
         self.steps.iter().any(|step| matches!(step, Share))
     }

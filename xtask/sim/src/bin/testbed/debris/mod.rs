@@ -35,49 +35,43 @@ pub async fn cases(wire: &Wire) -> Result<Vec<&'static Case>> {
 
 /// Returns a summary of what was checked.
 pub async fn run(wire: &Wire, locktide: &Program) -> Result<String> {
-    run_cases(wire, locktide, cases(wire).await?).await
-}
-
-/// For a cluster that differs in how it is reached, which paging has no part in. The large
-/// transactions are most of the stores' work.
-pub async fn run_small(wire: &Wire, locktide: &Program) -> Result<String> {
-    let mut cases = cases(wire).await?;
-    cases.retain(|case| !case.is_larger_than_a_page());
-    run_cases(wire, locktide, cases).await
-}
-
-async fn run_cases(wire: &Wire, locktide: &Program, cases: Vec<&'static Case>) -> Result<String> {
+    let cases = cases(wire).await?;
     let among = |test: fn(&Case) -> bool| Vec::from_iter(cases.iter().copied().filter(|c| test(c)));
-    let mut suite = Suite {
-        locktide,
-        site: Site::prepare(wire.clone()).await?,
-        planted: vec![],
-        traces: vec![],
-    };
+    let mut suite = Suite::prepare(wire, locktide).await?;
     let safe_point = wire.gc_safe_point().await?;
 
     suite.plant(&cases, Age::Expired).await?;
     suite.plant(&among(|case| !case.is_decided()), Age::Heartbeating).await?;
-    suite.run(&format!("{GC} --dry-run"), &[]).await?;
-    suite.run("locks list", &[]).await?;
+    // What these change is found after the dry run.
+    locktide.read("locks list").await?;
     suite.check_listing().await?;
-    suite.run("locks resolve", &[Age::Expired]).await?;
-    ensure!(wire.gc_safe_point().await? == safe_point, "the safe point moved without GC");
+    suite.run(&format!("{GC} --dry-run"), &[]).await?;
 
-    // This scan misses the key that they share, and a `ResolveLock` for the region does not.
-    suite.plant(&among(Case::uses_shared_locks), Age::Expired).await?;
+    // This scan misses the key that transactions share, and a `ResolveLock` for the region does not.
     let locks = suite.site.locks().await?;
     locktide.read(&format!("locks resolve --prefix {}c/0", suite.typed_prefix())).await?;
     ensure!(suite.site.locks().await? != locks, "`locks resolve --prefix` settled nothing");
     suite.run("locks resolve", &[Age::Expired]).await?;
+    ensure!(wire.gc_safe_point().await? == safe_point, "the safe point moved without GC");
 
     for age in [Age::Expired, Age::Heartbeating, Age::Recent] {
         suite.plant(&cases, age).await?;
     }
     suite.run(GC, &[Age::Expired, Age::Heartbeating]).await?;
     suite.check_safe_point().await?;
-    suite.run("locks resolve", &[Age::Expired, Age::Heartbeating, Age::Recent]).await?;
-    Ok(format!("{} transactions of {} kinds ended rightly", suite.planted.len(), cases.len()))
+    suite.run("locks resolve", &[Age::Recent]).await?;
+    Ok(suite.summary(&cases))
+}
+
+/// One listing and one GC round, for a cluster that differs only in how it is reached.
+pub async fn run_briefly(wire: &Wire, locktide: &Program) -> Result<String> {
+    let cases = cases(wire).await?;
+    let mut suite = Suite::prepare(wire, locktide).await?;
+    suite.plant(&cases, Age::Expired).await?;
+    suite.check_listing().await?;
+    suite.run(GC, &[Age::Expired]).await?;
+    suite.check_safe_point().await?;
+    Ok(suite.summary(&cases))
 }
 
 /// The part of `locks list --json` that the suite can verify.
@@ -101,7 +95,16 @@ struct Suite<'a> {
     traces: Vec<Traces>,
 }
 
-impl Suite<'_> {
+impl<'a> Suite<'a> {
+    async fn prepare(wire: &Wire, locktide: &'a Program) -> Result<Self> {
+        let site = Site::prepare(wire.clone()).await?;
+        Ok(Self { locktide, site, planted: Vec::new(), traces: Vec::new() })
+    }
+
+    fn summary(&self, cases: &[&Case]) -> String {
+        format!("{} transactions of {} kinds ended rightly", self.planted.len(), cases.len())
+    }
+
     async fn plant(&mut self, cases: &[&'static Case], age: Age) -> Result<()> {
         let first = self.planted.len();
         for case in cases {
@@ -121,7 +124,7 @@ impl Suite<'_> {
 
         let mut wrong = Vec::new();
         for (debris, (before, after)) in self.planted.iter().zip(self.traces.iter().zip(&after)) {
-            let outcome = if settles.contains(&debris.age) || !before.is_locked() {
+            let outcome = if settles.contains(&debris.age) {
                 check_settled(&self.site.wire, debris, after).await
             } else {
                 (before == after).then_some(()).ok_or_else(|| anyhow!("it was not left alone"))

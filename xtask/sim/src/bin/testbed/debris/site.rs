@@ -20,8 +20,8 @@ pub const RETENTION: Duration = Duration::from_secs(10 * 60);
 /// Backdated timestamps count up from one instant, and there are too few to fill this.
 const BACKDATED_SPAN: Duration = Duration::from_millis(10);
 
-/// More than the resolver reads in one page.
-const MANY_KEYS: usize = 2500;
+/// More than the 1,024 of a scan's first page.
+const MANY_KEYS: usize = 1100;
 
 const REGIONS: [&str; 3] = ["a", "b", "c"];
 

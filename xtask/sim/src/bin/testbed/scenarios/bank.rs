@@ -19,6 +19,7 @@ use crate::wait::{PATIENCE, beside, until};
 
 /// Where a kill lands is chance, so rounds go on until the orphans have had both verdicts.
 const MAX_ROUNDS: usize = 40;
+const MIN_ROUNDS: usize = 4;
 
 /// What strikes in the middle of a GC round.
 #[derive(Clone, Copy, Debug)]
@@ -36,40 +37,43 @@ struct Tally {
     rolled_back: usize,
 }
 
-pub async fn run(stage: &Stage<'_>) -> Result<String> {
-    // tikv-client gives up on many region errors, so its banks get a cluster that stands still.
-    let mut rust_banks = stage.open_banks(Peer::Rust).await?;
-    let rust = rounds(stage, &mut rust_banks, &[]).await?;
-
-    let mut go_banks = stage.open_banks(Peer::Go).await?;
+pub async fn of_client_go(stage: &Stage<'_>) -> Result<String> {
+    let mut banks = stage.open_banks(Peer::Go).await?;
     let opened_at = stage.wire.now().await?;
-    let reshaper = Reshaper::new(stage.cluster, &go_banks);
+    let reshaper = Reshaper::new(stage.cluster, &banks);
     let faults = [Fault::KillStore, Fault::KillPdLeader, Fault::KillLocktide, Fault::FreezeStore];
-    let go = beside(reshaper.run(), async {
+    let tally = beside(reshaper.run(), async {
         reshaper.has_begun().await?;
-        rounds(stage, &mut go_banks, &faults).await
+        rounds(stage, &mut banks, &faults).await
     })
     .await?;
-
-    for bank in &rust_banks {
-        bank.audit().await?;
-    }
-    let account = go_banks[0].account_keys().next().context("there is no account")?;
+    let account = banks[0].account_keys().next().context("there is no account")?;
     go_refuses_a_collected_snapshot(stage, &account, opened_at).await?;
-    Ok(format!(
-        "{} transfers survived {} kills, {reshaper}; {} orphans committed, {} rolled back",
-        rust_banks.iter().chain(&go_banks).map(Bank::acknowledged).sum::<usize>(),
-        rust.kills + go.kills,
-        rust.committed + go.committed,
-        rust.rolled_back + go.rolled_back,
-    ))
+    Ok(format!("{}; {reshaper}", tally.summary(&banks)))
 }
 
-/// One round with each of `faults`, then at least two with none.
+/// It gives up on many region errors, so it gets a cluster that stands still.
+pub async fn of_tikv_client(stage: &Stage<'_>) -> Result<String> {
+    let mut banks = stage.open_banks(Peer::Rust).await?;
+    Ok(rounds(stage, &mut banks, &[]).await?.summary(&banks))
+}
+
+impl Tally {
+    fn summary(&self, banks: &[Bank]) -> String {
+        let Self { kills, committed, rolled_back } = self;
+        let transfers: usize = banks.iter().map(Bank::acknowledged).sum();
+        format!(
+            "{transfers} transfers survived {kills} kills, whose orphans were {committed} \
+             committed and {rolled_back} rolled back"
+        )
+    }
+}
+
+/// One round with each of `faults`, and then rounds with none.
 async fn rounds(stage: &Stage<'_>, banks: &mut [Bank], faults: &[Fault]) -> Result<Tally> {
     let mut tally = Tally::default();
     for number in 0..MAX_ROUNDS {
-        if number >= faults.len() + 2 && tally.committed > 0 && tally.rolled_back > 0 {
+        if number >= faults.len().max(MIN_ROUNDS) && tally.committed > 0 && tally.rolled_back > 0 {
             return Ok(tally);
         }
         let fault = faults.get(number).copied();

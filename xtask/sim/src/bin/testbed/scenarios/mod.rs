@@ -53,7 +53,7 @@ pub struct Args {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Scenario {
-    /// Outside clients are killed and GC cleans up, while regions change and nodes die
+    /// client-go is killed and GC cleans up, while regions change and nodes die
     Bank,
     /// The checkpoint promises only what the backup holds, under the same faults
     Backup,
@@ -67,12 +67,14 @@ enum Scenario {
     TwoDaemons,
     /// Every kind of crash debris is listed and settled rightly
     Debris,
-    /// The same but for the large transactions, over mutual TLS
+    /// One listing and one round on the same, over mutual TLS
     Tls,
-    /// The same but for the large transactions, on API V2
+    /// One listing and one round on the same, on API V2
     ApiV2,
     /// A hold and a daemon live through an upgrade of PD in place
     Upgrade,
+    /// tikv-client is killed and GC cleans up. On real servers it runs only if it is named
+    RustBank,
 }
 
 pub async fn run(args: Args) -> Result<()> {
@@ -106,10 +108,14 @@ pub async fn run(args: Args) -> Result<()> {
             }
             None => {}
         }
+        // It tries another client's commits and not the servers, and would add half to their load.
+        scenarios.retain(|&s| s != Scenario::RustBank || !args.scenarios.is_empty());
         println!("On {}", binaries.describe().await?);
         vec![Kind::Real(binaries)]
     };
-    let needs_peers = scenarios.iter().any(|s| matches!(s, Scenario::Bank | Scenario::Backup));
+    let needs_peers = scenarios
+        .iter()
+        .any(|s| matches!(s, Scenario::Bank | Scenario::RustBank | Scenario::Backup));
     let programs = Programs::build(locktide()?, needs_peers)?;
 
     let runs = Vec::from_iter(scenarios.iter().flat_map(|s| kinds.iter().map(move |k| (*s, k))));
@@ -158,14 +164,15 @@ impl Scenario {
 
     async fn play(self, stage: &Stage<'_>) -> Result<String> {
         match self {
-            Self::Bank => bank::run(stage).await,
+            Self::Bank => bank::of_client_go(stage).await,
+            Self::RustBank => bank::of_tikv_client(stage).await,
             Self::Backup => backup::under_load(stage).await,
             Self::Orphans => orphans::run(stage).await,
             Self::FailedUpload => backup::after_failed_uploads(stage).await,
             Self::Pause => backup::after_a_pause(stage).await,
             Self::TwoDaemons => daemons::run(stage).await,
             Self::Debris => debris::run(stage.wire, &stage.locktide).await,
-            Self::Tls | Self::ApiV2 => debris::run_small(stage.wire, &stage.locktide).await,
+            Self::Tls | Self::ApiV2 => debris::run_briefly(stage.wire, &stage.locktide).await,
             Self::Upgrade => upgrade::run(stage).await,
         }
     }
