@@ -13,7 +13,6 @@ mod dependencies;
 mod interop;
 mod layers;
 mod metadata;
-mod mock;
 mod package;
 mod process;
 
@@ -43,11 +42,11 @@ enum Task {
     Acceptance(PassedOn),
     /// Run the client's etcd tests on a real etcd.
     Interop,
-    /// Measure the lock sweep beside client-go and tikv-client, and log backup. Needs Go.
+    /// Count requests, memory and lag on the mock, or with --real time a real cluster.
     Bench(bench::Args),
     /// Run one program for `bench`, and print what it used.
     #[command(hide = true)]
-    Meter(bench::meter::Args),
+    Usage(PassedOn),
     /// Build every crate from its archive, and run three programs on them. Publishes nothing.
     Package,
 }
@@ -75,7 +74,7 @@ pub fn run() -> Result<()> {
         Task::Interop => interop::run(),
         Task::Bench(bench::Args { real: Some(options), .. }) => testbed("bench", &options),
         Task::Bench(args) => bench::run(&args),
-        Task::Meter(args) => bench::meter::run(&args),
+        Task::Usage(args) => bench::print_usage(&args.options),
         Task::Package => package::run(),
     }
 }

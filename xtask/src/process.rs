@@ -77,7 +77,7 @@ pub fn finish(command: &mut Command) -> Result<Output> {
 }
 
 /// Starts a command, which gets `last_signal` if a signal ends this task.
-pub fn start(command: &mut Command, last_signal: Signal) -> Result<(Child, Listed)> {
+fn start(command: &mut Command, last_signal: Signal) -> Result<(Child, Listed)> {
     children::spawn(command, last_signal)
         .with_context(|| format!("cannot start `{}`", shown(command)))
 }
@@ -128,15 +128,9 @@ impl Background {
 
     /// Waits for the next line of the program's stdout.
     pub fn line(&mut self, patience: Duration) -> Result<String> {
-        let line = self.line_within(patience)?;
-        line.with_context(|| format!("`{}` was silent for {patience:?}", self.name))
-    }
-
-    /// Like `line`, but silence is no error.
-    pub fn line_within(&mut self, patience: Duration) -> Result<Option<String>> {
         match self.lines.recv_timeout(patience) {
-            Ok(line) => Ok(Some(line)),
-            Err(RecvTimeoutError::Timeout) => Ok(None),
+            Ok(line) => Ok(line),
+            Err(RecvTimeoutError::Timeout) => bail!("`{}` was silent for {patience:?}", self.name),
             Err(RecvTimeoutError::Disconnected) => bail!("`{}` has exited", self.name),
         }
     }

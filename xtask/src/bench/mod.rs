@@ -1,131 +1,70 @@
-//! The benchmarks: the lock sweep beside client-go and tikv-client, and log backup.
+//! The benchmarks on the mock: request counts, memory, growth, and lag in virtual time.
 //!
-//! `docs/performance.md` describes the method. `schedule` picks the next run and `bed` makes it.
-//! `results` keeps the figures, and everything else is drawn from them.
+//! A mock says nothing of how long a real store takes, so no run here is timed. `--real` hands
+//! over to the testbed, which times a real cluster.
 
-mod args;
-mod bed;
-mod chart;
-mod fingerprint;
-mod machine;
-pub mod meter;
-mod page;
-mod results;
-mod schedule;
-mod table;
-#[cfg(test)]
-mod tests;
-mod verdict;
-mod workload;
+mod round;
+mod sweep;
 
-use std::path::Path;
-use std::process::{Command, Stdio, exit};
-use std::time::Duration;
+use std::ffi::OsString;
+use std::process::Command;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
+use clap::ValueEnum;
 
-pub use self::args::Args;
-use self::bed::Bed;
-use self::fingerprint::Fingerprint;
-use self::results::{Backup, Results, Sweep};
-use self::schedule::{Schedule, Step};
-use self::workload::Workload;
+pub use self::round::print_usage;
 use crate::build::{self, Profile};
-use crate::metadata::Metadata;
 use crate::process::finish;
 
-pub fn run(args: &Args) -> Result<()> {
-    let (workloads, has_backup) = (args.workloads(), args.has_backup());
-    let path = args.results_path(&Metadata::load()?.target_directory);
-    let mut results = args.starting_results(&path)?;
+/// What `--small` divides every size by.
+const SMALL_DIVISOR: u64 = 100;
 
-    // Every build comes before the first run, so that none fails when the time is spent.
-    let backup = has_backup.then(|| build::binary("backup_bench", Profile::Release)).transpose()?;
-    if let Some(program) = &backup {
-        let fingerprint = Fingerprint::default().setting("the machine", &machine::describe());
-        fingerprint.program("backup_bench", program)?.record(&mut results.backup_fingerprint)?;
+/// Options of `cargo xtask bench`.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The parts to run [default: all]
+    parts: Vec<Part>,
+    /// Exit with status 1 if a target is missed
+    #[arg(long)]
+    check: bool,
+    /// Try the benchmark itself: a debug build, at a hundredth of each size
+    #[arg(long)]
+    small: bool,
+    /// Measure on a real cluster instead. The options after it are that mode's; try `--real --help`
+    #[arg(long, num_args = 0.., allow_hyphen_values = true, value_name = "OPTION")]
+    #[arg(conflicts_with_all = ["parts", "check", "small"])]
+    pub(crate) real: Option<Vec<OsString>>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Part {
+    /// The requests and the memory of a GC round
+    Sweep,
+    /// The lock scans, the lag and the memory of the advancer
+    Backup,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let (profile, divisor) =
+        if args.small { (Profile::Debug, SMALL_DIVISOR) } else { (Profile::Release, 1) };
+    let mut is_met = true;
+    for part in if args.parts.is_empty() { Part::value_variants() } else { &args.parts } {
+        is_met &= match part {
+            Part::Sweep => sweep::run(&build::binary("locktide", profile)?, divisor)?,
+            Part::Backup => log_backup(profile, divisor)?,
+        };
     }
-    if !workloads.is_empty() {
-        let bed = Bed::build(Duration::from_secs(args.limit.get()))?;
-        let bed = if args.no_peers { bed } else { bed.with_peers()? };
-        bed.fingerprint()?.record(&mut results.sweep_fingerprint)?;
-        results.machine = machine::describe();
-        for &workload in workloads {
-            sweep(args.schedule(), &bed, workload, &mut results, &path)?;
-        }
-    }
-    if let Some(program) = backup.filter(|_| results.backup.is_none()) {
-        results.backup = Some(log_backup(&program)?);
-        results.save(&path)?;
-    }
-    // A saved part that was not asked for has not had its fingerprint checked.
-    if args.docs && !workloads.is_empty() {
-        page::rewrite_sweep(&results)?;
-    }
-    if let Some(backup) = results.backup.as_ref().filter(|_| args.docs && has_backup) {
-        page::rewrite_backup(backup)?;
-    }
-    if !report(&results, workloads, has_backup) && args.check {
-        // An error would print a line of its own after the summary.
-        exit(1);
-    }
+    ensure!(is_met || !args.check, "a target is missed");
     Ok(())
 }
 
-fn sweep(
-    schedule: Schedule,
-    bed: &Bed,
-    workload: Workload,
-    results: &mut Results,
-    path: &Path,
-) -> Result<()> {
-    eprintln!("== {}", workload.title());
-    loop {
-        let sweep: &mut Sweep = results.sweeps.entry(workload).or_default();
-        let step = schedule.next(workload, sweep);
-        sweep.is_complete = step.is_none();
-        let (client, swept, list, kind) = match step {
-            Some(Step::Trial(client)) => (client, workload, &mut sweep.trials, " (trial)"),
-            Some(Step::Run(client)) => (client, workload, &mut sweep.runs, ""),
-            Some(Step::Baseline(client)) => {
-                (client, Workload::Clean, &mut sweep.baselines, " (baseline)")
-            }
-            None => return results.save(path),
-        };
-        let run = bed.run(swept, client)?;
-        eprintln!("  {client}{kind}: {}", table::outcome(&run.ending, run.seconds));
-        list.push(run);
-        results.save(path)?;
+/// Prints the tables, and tells whether every target is met.
+fn log_backup(profile: Profile, divisor: u64) -> Result<bool> {
+    let mut program = Command::new(build::binary("backup_bench", profile)?);
+    let status = finish(program.arg(format!("--divisor={divisor}")))?.status;
+    match status.code() {
+        Some(0) => Ok(true),
+        Some(1) => Ok(false),
+        _ => bail!("the log-backup benchmark failed ({status})"),
     }
-}
-
-fn log_backup(program: &Path) -> Result<Backup> {
-    eprintln!("== Log backup");
-    let output = finish(Command::new(program).arg("--check").stdout(Stdio::piped()))?;
-    let markdown = String::from_utf8(output.stdout)?;
-    match output.status.code() {
-        Some(0) => Ok(Backup { markdown, met_targets: true }),
-        Some(1) if !markdown.is_empty() => Ok(Backup { markdown, met_targets: false }),
-        _ => bail!("the log-backup benchmark failed ({})", output.status),
-    }
-}
-
-/// Prints the results, sums them up in the last line, and tells whether every target is met.
-fn report(results: &Results, workloads: &[Workload], has_backup: bool) -> bool {
-    let verdicts = verdict::judge(results, workloads.iter().copied());
-    let met = verdicts.iter().filter(|verdict| verdict.is_met).count();
-    let (mut passed, mut parts) = (met == verdicts.len(), Vec::new());
-    if !workloads.is_empty() {
-        println!("{}", table::sweeps(results));
-        println!("{}\n{}", table::conditions(results), table::targets(&verdicts));
-        parts.push(format!("{met} of {} sweep targets met", verdicts.len()));
-    }
-    if let Some(backup) = results.backup.as_ref().filter(|_| has_backup) {
-        println!("{}", backup.markdown);
-        passed &= backup.met_targets;
-        let state = if backup.met_targets { "every" } else { "not every" };
-        parts.push(format!("{state} log-backup target met"));
-    }
-    println!("bench {}: {}", if passed { "ok" } else { "MISSED" }, parts.join(", "));
-    passed
 }

@@ -32,7 +32,7 @@ pub enum Strategy {
     ModelB,
 }
 
-pub struct Outcome {
+pub struct Hour {
     pub scans: u64,
     pub flushes: u64,
     pub worst_lag: Duration,
@@ -42,7 +42,7 @@ pub struct Outcome {
     scanned: BTreeMap<u64, u64>,
 }
 
-impl Outcome {
+impl Hour {
     pub fn advancer_scans(&self) -> u64 {
         self.scanned.values().sum()
     }
@@ -58,7 +58,9 @@ impl Outcome {
 }
 
 #[tokio::main(flavor = "current_thread", start_paused = true)]
-pub async fn run(regions: usize, strategy: Strategy, health: Health) -> Result<Outcome> {
+pub async fn run(regions: usize, strategy: Strategy, health: Health) -> Result<Hour> {
+    // The product draws the jitter of its retries from this thread's generator.
+    fastrand::seed(0);
     let cluster = Cluster::builder().regions(regions).build();
     cluster.etcd().start_backup(TASK, cluster.now(), [("a", "z")]);
     if strategy == Strategy::OursWithoutFlushNow {
@@ -82,7 +84,7 @@ pub async fn run(regions: usize, strategy: Strategy, health: Health) -> Result<O
         worst_lag = drive(&cluster, &mut workload) => worst_lag?,
         stopped = apply(&cluster, strategy) => match stopped? {},
     };
-    Ok(Outcome {
+    Ok(Hour {
         scans: cluster.count(Rpc::ScanLock),
         flushes: cluster.count(Rpc::FlushNow),
         worst_lag,

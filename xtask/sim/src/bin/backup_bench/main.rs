@@ -7,13 +7,14 @@ mod models;
 mod workload;
 
 use std::process::ExitCode;
+use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use clap::Parser;
 
 use footprint::Cost;
-use hour::{Outcome, SWEEPS, Strategy};
+use hour::{Hour, SWEEPS, Strategy};
 use workload::{FLUSH_PERIOD, Health};
 
 /// What an orphan may add to the worst lag of a healthy cluster.
@@ -31,9 +32,9 @@ const TICK_COST_PERCENT: u64 = 200;
 
 #[derive(Parser)]
 struct Args {
-    /// Fail if a target is missed.
-    #[arg(long)]
-    check: bool,
+    /// Divide the large clusters' sizes by this.
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=100))]
+    divisor: u8,
     /// Be the process whose memory and CPU time are measured.
     #[arg(long, hide = true)]
     subject: bool,
@@ -63,10 +64,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// Exits with 1 for a missed target, and with 2 if the benchmark itself fails.
 fn main() -> ExitCode {
     let args = Args::parse();
-    let outcome = if args.subject { footprint::subject().map(|()| true) } else { run() };
+    let outcome =
+        if args.subject { footprint::subject().map(|()| true) } else { run(args.divisor.into()) };
     match outcome {
-        Ok(false) if args.check => ExitCode::FAILURE,
-        Ok(_) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Ok(true) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("the log-backup benchmark failed: {error:#}");
             ExitCode::from(2)
@@ -75,11 +77,10 @@ fn main() -> ExitCode {
 }
 
 /// Prints the tables as Markdown, and tells whether every target is met.
-fn run() -> Result<bool> {
-    eprintln!("log backup: memory and CPU time");
-    let sizes = [SMALL_CLUSTER, LARGE_CLUSTER];
+fn run(divisor: usize) -> Result<bool> {
+    let sizes = [SMALL_CLUSTER, LARGE_CLUSTER / divisor];
     let costs = footprint::measure(sizes)?;
-    let mut targets = compare_strategies()?;
+    let mut targets = compare_strategies(REGIONS / divisor)?;
     targets.extend(report_footprint(sizes, &costs));
 
     println!("| Target | At most | Measured | Verdict |");
@@ -107,31 +108,39 @@ fn report_footprint(sizes: [usize; 2], costs: &[Cost; 2]) -> [Target; 2] {
     ]
 }
 
-fn compare_strategies() -> Result<Vec<Target>> {
-    println!("One hour of virtual time on {REGIONS} regions of mockstore:\n");
+fn compare_strategies(regions: usize) -> Result<Vec<Target>> {
+    println!("One hour of virtual time on {regions} regions of mockstore:\n");
     println!("| Policy | ScanLock calls | Of those, the advancer's | FlushNow calls | Worst lag |");
     println!("|---|---:|---:|---:|---:|");
-    let row = |name: &str, strategy, health| -> Result<Outcome> {
-        eprintln!("log backup: {name}");
-        let outcome = hour::run(REGIONS, strategy, health).with_context(|| name.to_owned())?;
-        let Outcome { scans, flushes, worst_lag, .. } = &outcome;
-        let (share, lag) = (outcome.advancer_scans(), whole_seconds(*worst_lag));
+    let rows = [
+        ("Model A: sweep each minute", Strategy::ModelA, Health::Orphans),
+        ("Model B: resolve after 3 stuck minutes", Strategy::ModelB, Health::Orphans),
+        ("locktide", Strategy::Ours, Health::Orphans),
+        ("locktide, no `FlushNow`", Strategy::OursWithoutFlushNow, Health::Orphans),
+        ("locktide, no orphans", Strategy::Ours, Health::Healthy),
+    ];
+    // Each hour has a clock of its own, so running them side by side changes no figure.
+    let running = rows.map(|(name, strategy, health)| {
+        (name, thread::spawn(move || hour::run(regions, strategy, health)))
+    });
+    let [model_a, model_b, ours, without_flush_now, healthy] = running.map(|(name, running)| {
+        let hour = running.join().map_err(|_| anyhow!("it panicked")).and_then(|hour| hour);
+        let hour = hour.context(name)?;
+        let Hour { scans, flushes, worst_lag, .. } = &hour;
+        let (share, lag) = (hour.advancer_scans(), whole_seconds(*worst_lag));
         println!("| {name} | {scans} | {share} | {flushes} | {lag} s |");
-        Ok(outcome)
-    };
-    let model_a = row("Model A: sweep each minute", Strategy::ModelA, Health::Orphans)?;
-    row("Model B: resolve after 3 stuck minutes", Strategy::ModelB, Health::Orphans)?;
-    let ours = row("locktide", Strategy::Ours, Health::Orphans)?;
-    let unhurried = row("locktide, no `FlushNow`", Strategy::OursWithoutFlushNow, Health::Orphans)?;
-    let healthy = row("locktide, no orphans", Strategy::Ours, Health::Healthy)?;
+        anyhow::Ok(hour)
+    });
+    let (model_a, _, ours, without_flush_now, healthy) =
+        (model_a?, model_b?, ours?, without_flush_now?, healthy?);
     println!("\nThe orphans had keys in {} regions.\n", ours.pinned.len());
 
-    let worst = |figure: &dyn Fn(&Outcome) -> u64| {
-        figure(&ours).max(figure(&unhurried)).max(figure(&healthy))
+    let worst = |figure: &dyn Fn(&Hour) -> u64| {
+        figure(&ours).max(figure(&without_flush_now)).max(figure(&healthy))
     };
-    let gc_scans = |run: &Outcome| run.scans - run.advancer_scans();
-    let sweeps = SWEEPS * REGIONS as u64;
-    let added_lag = |run: &Outcome| whole_seconds(run.worst_lag.saturating_sub(healthy.worst_lag));
+    let gc_scans = |run: &Hour| run.scans - run.advancer_scans();
+    let sweeps = SWEEPS * regions as u64;
+    let added_lag = |run: &Hour| whole_seconds(run.worst_lag.saturating_sub(healthy.worst_lag));
     let tick = advancer::Config::default().tick_interval;
     Ok(vec![
         Target::at_most(
@@ -146,12 +155,12 @@ fn compare_strategies() -> Result<Vec<Target>> {
         ),
         Target::at_most(
             "The advancer's scans of regions without an orphan",
-            worst(&Outcome::scans_without_orphan),
+            worst(&Hour::scans_without_orphan),
             0,
         ),
         Target::at_most(
             "Its scans of any one region",
-            worst(&Outcome::most_scans_of_a_region),
+            worst(&Hour::most_scans_of_a_region),
             SCANS_PER_PINNED_REGION,
         ),
         Target::at_most(
@@ -166,7 +175,7 @@ fn compare_strategies() -> Result<Vec<Target>> {
         ),
         Target::at_most(
             "The same without `FlushNow`",
-            added_lag(&unhurried),
+            added_lag(&without_flush_now),
             // One period to show that the lock has gone, and one to confirm that.
             (LAG_ALLOWANCE + FLUSH_PERIOD * 2).as_secs(),
         ),

@@ -25,7 +25,7 @@ const LONGEST_TTL: Duration = Duration::from_secs(20);
 /// Each orphan waits for its phase from the start of its slot. The hour's last minutes have none,
 /// so that every strategy gets to clear them all.
 const SLOT: Duration = Duration::from_secs(85);
-const DEBRIS: [Debris; 4] =
+const CRASHES: [Debris; 4] =
     [Debris::Prewritten, Debris::PrimaryCommitted, Debris::AsyncPrewritten, Debris::PrimaryMissing];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,11 +75,11 @@ impl Workload {
     /// Checks that every orphan was planted and has ended rightly, and returns their regions.
     pub fn finish(self) -> Result<BTreeSet<u64>> {
         ensure!(self.unplanted.is_empty(), "the phases of {:?} never came", self.unplanted);
-        for (debris, txn) in &self.orphans {
-            let expected = txn.commit_ts().filter(|_| debris.must_commit());
-            let is_right = expected.is_some() == debris.must_commit()
+        for (crash, txn) in &self.orphans {
+            let expected = txn.commit_ts().filter(|_| crash.must_commit());
+            let is_right = expected.is_some() == crash.must_commit()
                 && txn.fate() == expected.map_or(Fate::RolledBack, Fate::Committed);
-            ensure!(is_right, "a {debris:?} orphan ended as {:?}", txn.fate());
+            ensure!(is_right, "a {crash:?} orphan ended as {:?}", txn.fate());
         }
         let keys = self.orphans.iter().flat_map(|(_, txn)| txn.keys());
         Ok(keys.map(|key| self.cluster.region(key).id).collect())
@@ -98,13 +98,13 @@ impl Workload {
 
     fn plant(&mut self, orphan: u32) {
         let (region, stores) = (self.region_of(orphan), self.cluster.stores().len());
-        // Leaders go round the stores. Each kind of debris comes both on one store and across all.
-        let stride = if (orphan as usize / DEBRIS.len()).is_multiple_of(2) { stores } else { 1 };
+        // Leaders go round the stores. Each kind of crash comes both on one store and across all.
+        let stride = if (orphan as usize / CRASHES.len()).is_multiple_of(2) { stores } else { 1 };
         let keys = [0, 1, 2].map(|nth| key(region + nth * stride, orphan, usize::MAX));
         // The closer an orphan is to the next flush, the more of its TTL is left when that shows it.
         let ttl = SHORTEST_TTL + (LONGEST_TTL - SHORTEST_TTL) * orphan / (ORPHANS - 1);
-        let debris = DEBRIS[orphan as usize % DEBRIS.len()];
-        self.orphans.push((debris, self.cluster.begin(keys).ttl(ttl).leave(debris)));
+        let crash = CRASHES[orphan as usize % CRASHES.len()];
+        self.orphans.push((crash, self.cluster.begin(keys).ttl(ttl).leave(crash)));
     }
 
     /// The region of the orphan's primary. Successive orphans have it on successive stores.
