@@ -9,7 +9,7 @@ use std::time::Duration;
 use gcutil::Key;
 use mockstore::{Cluster, Refused, Txn};
 
-use super::ledger::{Claim, Entry, Standing};
+use super::ledger::{Entry, LockKind, TxnState};
 use super::scenario::{Finish, Locking, Plan, key};
 
 /// What client-go asks for in each heartbeat.
@@ -103,11 +103,11 @@ impl Client {
         }
         entry.is_late |= takes_lock && entry.start_ts < cluster.txn_safe_point();
         match self.send(&request, entry) {
-            Ok(Some(standing)) => entry.settle(standing)?,
+            Ok(Some(state)) => entry.settle(state)?,
             Ok(None) => {}
             Err(Refused::NoLeader) => self.script.push_front(request.clone()),
             // The outcome stands. Someone else has been to the key, and GC after them.
-            Err(_) if matches!(entry.standing, Standing::Committed(_)) => {}
+            Err(_) if matches!(entry.state, TxnState::Committed(_)) => {}
             Err(refused) if matches!(request, Request::Rollback(_)) => {
                 return Err(format!("transaction {} cannot roll back: {refused}", entry.start_ts));
             }
@@ -124,50 +124,50 @@ impl Client {
     }
 
     /// Returns the outcome, if the answer gives one.
-    fn send(&mut self, request: &Request, entry: &mut Entry) -> Result<Option<Standing>, Refused> {
+    fn send(&mut self, request: &Request, entry: &mut Entry) -> Result<Option<TxnState>, Refused> {
         let txn = &mut self.txn;
-        let (key, claim) = match request {
-            Request::Lock(key) => txn.lock([key]).map(|()| (key, Claim::Pessimistic))?,
+        let (key, kind) = match request {
+            Request::Lock(key) => txn.lock([key]).map(|()| (key, LockKind::Pessimistic))?,
             Request::LockShared(key) => {
-                txn.lock_shared([key]).map(|()| (key, Claim::Pessimistic))?
+                txn.lock_shared([key]).map(|()| (key, LockKind::Pessimistic))?
             }
             Request::LockStale { key, primary } => {
                 txn.set_primary(primary);
                 let locked = txn.lock([key]);
                 txn.set_primary(&entry.primary);
-                locked.map(|()| (key, Claim::Stale))?
+                locked.map(|()| (key, LockKind::Stale))?
             }
-            Request::Prewrite(key) => txn.prewrite([key]).map(|()| (key, Claim::Prewritten))?,
+            Request::Prewrite(key) => txn.prewrite([key]).map(|()| (key, LockKind::Prewritten))?,
             Request::PrewriteAgain(key) => {
                 txn.prewrite_again([key])?;
-                entry.locks.insert(key.clone(), Claim::Prewritten);
+                entry.locks.insert(key.clone(), LockKind::Prewritten);
                 return Ok(None);
             }
             Request::PrewriteFallingBack(key) => {
                 txn.set_async_commit(false);
                 txn.prewrite([key])?;
                 entry.has_fallen_back = true;
-                (key, Claim::Prewritten)
+                (key, LockKind::Prewritten)
             }
-            Request::Commit(key) => return txn.commit([key]).map(Standing::Committed).map(Some),
+            Request::Commit(key) => return txn.commit([key]).map(TxnState::Committed).map(Some),
             Request::CommitOnePhase => {
-                return txn.commit_one_phase().map(Standing::Committed).map(Some);
+                return txn.commit_one_phase().map(TxnState::Committed).map(Some);
             }
             Request::Rollback(key) => {
-                return txn.rollback([key]).map(|()| Some(Standing::RolledBack));
+                return txn.rollback([key]).map(|()| Some(TxnState::RolledBack));
             }
         };
-        entry.locks.insert(key.clone(), claim);
+        entry.locks.insert(key.clone(), kind);
         let is_prewritten = matches!(self.script.front(), Some(Request::Commit(_)));
         // Only an async commit has a timestamp at this point.
-        Ok(txn.commit_ts().filter(|_| is_prewritten).map(Standing::Committed))
+        Ok(txn.commit_ts().filter(|_| is_prewritten).map(TxnState::Committed))
     }
 
     fn give_up(&mut self, entry: &mut Entry) -> Result<(), String> {
         let secondaries = entry.locks.keys().filter(|key| **key != entry.primary);
         let keys = [&entry.primary].into_iter().chain(secondaries);
         self.script = keys.cloned().map(Request::Rollback).collect();
-        entry.settle(Standing::RolledBack)
+        entry.settle(TxnState::RolledBack)
     }
 }
 

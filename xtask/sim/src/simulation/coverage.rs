@@ -1,4 +1,4 @@
-//! How often each fault struck, and each way to a verdict was taken.
+//! How often each fault occurred, and each way to a verdict was taken.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Debug};
@@ -6,8 +6,8 @@ use std::fmt::{self, Debug};
 use mockstore::{Effect, PdApi};
 
 use super::choice::{Listed, listed};
-use super::scenario::{BackupCommand, Job, Mishap};
-use super::upset::Upset;
+use super::cluster_event::ClusterEvent;
+use super::scenario::{BackupCommand, Job, ProcessFault};
 
 /// Counts over any number of cases. It prints as a table.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -52,13 +52,13 @@ listed! {
         LockBehindSafePoint,
         AdvancerEndedOrphan,
         CheckpointRecovered,
-        CalmRoundCounted,
+        HealthyRoundCounted,
         ForecastChecked,
     }
 }
 
 const FORCED: &str = "forced verdict";
-const POLITE: &str = "polite verdict";
+const EXPIRED_ONLY: &str = "expired-only";
 
 macro_rules! counted {
     ($($kind:ident: $heading:literal,)*) => {
@@ -67,7 +67,7 @@ macro_rules! counted {
         })*
 
         fn rows() -> Vec<(&'static str, String)> {
-            [$(names::<$kind>($heading),)* names::<Path>(FORCED), names::<Path>(POLITE)].concat()
+            [$(names::<$kind>($heading),)* names::<Path>(FORCED), names::<Path>(EXPIRED_ONLY)].concat()
         }
     };
 }
@@ -75,9 +75,9 @@ macro_rules! counted {
 counted! {
     PdApi: "PD generation",
     Job: "process",
-    Mishap: "process fault",
+    ProcessFault: "process fault",
     Effect: "request fault",
-    Upset: "cluster fault",
+    ClusterEvent: "cluster fault",
     BackupCommand: "br log",
     Milestone: "event",
 }
@@ -105,7 +105,11 @@ impl Coverage {
     }
 
     pub(super) fn note_verdict(&mut self, policy: gcutil::Policy, path: Path) {
-        self.add(if matches!(policy, gcutil::Policy::Force(_)) { FORCED } else { POLITE }, path, 1);
+        self.add(
+            if matches!(policy, gcutil::Policy::Force(_)) { FORCED } else { EXPIRED_ONLY },
+            path,
+            1,
+        );
     }
 
     fn add(&mut self, heading: &'static str, what: impl Debug, times: u64) {

@@ -9,10 +9,10 @@ use proptest::sample::select;
 use proptest::{bool, option};
 
 use super::choice::{Choice, Listed, choice};
+use super::cluster_event::ClusterEvent;
 use super::scenario::{
     Action, BackupCommand, Finish, Job, KEYS, Locking, Plan, Scenario, Setup, Step,
 };
-use super::upset::Upset;
 
 const MOST_STEPS: usize = 32;
 /// How many of the listed calls are the resolver's.
@@ -22,7 +22,7 @@ pub(super) fn scenario() -> impl Strategy<Value = Scenario> {
     let daemon = Just(Action::Start { job: Choice(Job::Daemon), retention_minutes: 10 });
     let faulty = || prop_oneof![3 => among_clients(), 2 => fault()];
     let steps = prop_oneof![
-        1 => steps(daemon, calm(), Just(Vec::new())),
+        1 => steps(daemon, healthy(), Just(Vec::new())),
         5 => steps(start(), step(among_clients()), last_round(among_clients())),
         14 => steps(start(), step(faulty()), last_round(fault())),
     ];
@@ -32,16 +32,16 @@ pub(super) fn scenario() -> impl Strategy<Value = Scenario> {
 fn setup() -> impl Strategy<Value = Setup> {
     let page_size = select(&[1024, 1, 2][..]).prop_filter_map("zero", NonZeroU32::new);
     let latency_ms = select(&[0, 0, 0, 300][..]);
-    let (unary, looks) = (bool::weighted(0.1), bool::weighted(0.2));
-    (choice(), 1..=4u8, vec(0..KEYS, 0..6), page_size, latency_ms, unary, looks).prop_map(
-        |(pd_api, stores, splits, page_size, latency_ms, unary, looks)| Setup {
+    let (unary, inspects) = (bool::weighted(0.1), bool::weighted(0.2));
+    (choice(), 1..=4u8, vec(0..KEYS, 0..6), page_size, latency_ms, unary, inspects).prop_map(
+        |(pd_api, stores, splits, page_size, latency_ms, unary, inspects)| Setup {
             pd_api,
             stores,
             splits,
             page_size,
             latency_ms,
             unary,
-            looks,
+            inspects,
         },
     )
 }
@@ -94,9 +94,9 @@ fn step(action: impl Strategy<Value = Action>) -> impl Strategy<Value = Step> {
 }
 
 /// A healthy cluster that is busy with short transactions.
-fn calm() -> impl Strategy<Value = Step> {
-    let tidy = plan().prop_filter("it leaves locks", |plan| plan.finish.0 != Finish::Relocking);
-    let short = tidy.prop_map(|plan| Plan { pace_ms: Some(100), lifetime: 100, ..plan });
+fn healthy() -> impl Strategy<Value = Step> {
+    let complete = plan().prop_filter("it leaves locks", |plan| plan.finish.0 != Finish::Relocking);
+    let short = complete.prop_map(|plan| Plan { pace_ms: Some(100), lifetime: 100, ..plan });
     let action = prop_oneof![short.prop_map(Action::Begin), Just(Action::Flush)];
     (select(&[0, 300, 13_000][..]), action).prop_map(|(after_ms, action)| Step {
         after_ms,
@@ -107,18 +107,18 @@ fn calm() -> impl Strategy<Value = Step> {
 
 /// What happens on a cluster whose servers and network never fail.
 fn among_clients() -> impl Strategy<Value = Action> {
-    use Upset::{Merge, MergeUnderScan, MoveLeader, Split, SplitUnderScan};
+    use ClusterEvent::{Merge, MergeUnderScan, MoveLeader, Split, SplitUnderScan};
     let reshapes = &[Merge, Split, MoveLeader, MergeUnderScan, SplitUnderScan];
     let reshape = select(&reshapes[..]).prop_map(Choice);
     prop_oneof![
         3 => Just(Action::Flush),
         4 => select(&[30, 300, 660, 660, 1260][..]).prop_map(|seconds| Action::Jump { seconds }),
         14 => plan().prop_map(Action::Begin),
-        5 => (0..4u8, 1..8u8).prop_map(|(client, steps)| Action::Hurry { client, steps }),
+        5 => (0..4u8, 1..8u8).prop_map(|(client, steps)| Action::StepClient { client, steps }),
         1 => (0..4u8).prop_map(|client| Action::Hold { client }),
         2 => start(),
         1 => choice().prop_map(Action::Backup),
-        4 => upset(reshape),
+        4 => cluster_event(reshape),
     ]
 }
 
@@ -126,20 +126,21 @@ fn fault() -> impl Strategy<Value = Action> {
     let inject = (choice(), option::weighted(0.9, call()), 0..3u64, select(&[1, 1, 3, 500][..]));
     prop_oneof![
         2 => Just(Action::Heal),
-        6 => upset(choice()),
+        6 => cluster_event(choice()),
         5 => inject.prop_map(|(effect, on, after, times)| Action::Inject { effect, on, after, times }),
         3 => (0..3u8, choice(), 0..7u8)
-            .prop_map(|(process, how, node)| Action::Disturb { process, how, node }),
+            .prop_map(|(process, how, node)| Action::FailProcess { process, how, node }),
     ]
 }
 
-fn upset(how: impl Strategy<Value = Choice<Upset>>) -> impl Strategy<Value = Action> {
-    (how, 0..KEYS, 0..12u8).prop_map(|(how, key, node)| Action::Upset { how, key, node })
+fn cluster_event(
+    how: impl Strategy<Value = Choice<ClusterEvent>>,
+) -> impl Strategy<Value = Action> {
+    (how, 0..KEYS, 0..12u8).prop_map(|(how, key, node)| Action::Cluster { how, key, node })
 }
 
 fn start() -> impl Strategy<Value = Action> {
-    let job =
-        prop_oneof![2 => Just(Choice(Job::Daemon)), 3 => choice(), 1 => Just(Choice(Job::Tidy))];
+    let job = prop_oneof![2 => Just(Choice(Job::Daemon)), 3 => choice(), 1 => Just(Choice(Job::ResolveExpired))];
     (job, select(&[10, 10, 20][..]))
         .prop_map(|(job, retention_minutes)| Action::Start { job, retention_minutes })
 }
@@ -161,7 +162,7 @@ fn plan() -> impl Strategy<Value = Plan> {
     (keys, locking, finish, liveness, progress).prop_map(
         |(keys, locking, finish, liveness, progress)| {
             let (primary, others, primary_last) = keys;
-            let ((ttl_seconds, heartbeats), (rush, pace_ms, lifetime)) = (liveness, progress);
+            let ((ttl_seconds, heartbeats), (head_start, pace_ms, lifetime)) = (liveness, progress);
             Plan {
                 primary,
                 others,
@@ -170,7 +171,7 @@ fn plan() -> impl Strategy<Value = Plan> {
                 primary_last,
                 ttl_seconds,
                 heartbeats,
-                rush,
+                head_start,
                 pace_ms,
                 lifetime,
             }

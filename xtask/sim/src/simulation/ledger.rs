@@ -2,7 +2,7 @@
 //!
 //! The ledger is reconciled before every request that reaches the cluster, so it sees how each
 //! lock ended before GC can drop the record. It checks that a transaction ends all-or-nothing at
-//! the timestamp that its client was given, and that nobody ends one which is entitled to live.
+//! the timestamp that its client was given, and that nobody ends one which must live.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -21,9 +21,9 @@ pub(super) struct Ledger {
 pub(super) struct Entry {
     pub start_ts: Timestamp,
     pub primary: Key,
-    pub standing: Standing,
+    pub state: TxnState,
     /// The locks that it holds.
-    pub locks: BTreeMap<Key, Claim>,
+    pub locks: BTreeMap<Key, LockKind>,
     /// Whether it took a lock below a published safe point, perhaps behind the sweep.
     pub is_late: bool,
     pub has_fallen_back: bool,
@@ -37,14 +37,14 @@ pub(super) struct Entry {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Standing {
+pub(super) enum TxnState {
     Open,
     Committed(Timestamp),
     RolledBack,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Claim {
+pub(super) enum LockKind {
     Pessimistic,
     /// A pessimistic lock that the transaction has no more use for.
     Stale,
@@ -68,11 +68,11 @@ impl Ledger {
         }
         let present = cluster.locks();
         for entry in &mut self.entries {
-            for (key, claim) in std::mem::take(&mut entry.locks) {
+            for (key, kind) in std::mem::take(&mut entry.locks) {
                 if present.iter().any(|lock| lock.start_ts == entry.start_ts && lock.key == key) {
-                    entry.locks.insert(key, claim);
+                    entry.locks.insert(key, kind);
                 } else {
-                    entry.account_for(cluster, &key, claim, actor)?;
+                    entry.account_for(cluster, &key, kind, actor)?;
                 }
             }
         }
@@ -83,7 +83,7 @@ impl Ledger {
     pub fn check_reads(&self, cluster: &Cluster) -> Result<(), String> {
         let mut versions = BTreeMap::<&Key, BTreeMap<Timestamp, &Entry>>::new();
         for entry in &self.entries {
-            if let Standing::Committed(commit_ts) = entry.standing {
+            if let TxnState::Committed(commit_ts) = entry.state {
                 for key in &entry.written {
                     versions.entry(key).or_default().insert(commit_ts, entry);
                 }
@@ -116,7 +116,7 @@ impl Entry {
         Self {
             start_ts: txn.start_ts(),
             primary: txn.primary().clone(),
-            standing: Standing::Open,
+            state: TxnState::Open,
             locks: BTreeMap::new(),
             is_late: false,
             has_fallen_back: false,
@@ -129,12 +129,10 @@ impl Entry {
     }
 
     /// Notes an outcome, which must be the only one that the transaction ever has.
-    pub fn settle(&mut self, standing: Standing) -> Result<(), String> {
-        match std::mem::replace(&mut self.standing, standing) {
-            before if before == Standing::Open || before == standing => Ok(()),
-            before => {
-                Err(format!("transaction {} is torn: {before:?}, {standing:?}", self.start_ts))
-            }
+    pub fn settle(&mut self, state: TxnState) -> Result<(), String> {
+        match std::mem::replace(&mut self.state, state) {
+            before if before == TxnState::Open || before == state => Ok(()),
+            before => Err(format!("transaction {} is torn: {before:?}, {state:?}", self.start_ts)),
         }
     }
 
@@ -147,20 +145,20 @@ impl Entry {
 
     /// Tells what a resolver will find when it asks after `lock`.
     pub fn path_of(&self, lock: &Lock) -> Path {
-        let has_primary = self.locks.get(&self.primary) == Some(&Claim::Prewritten);
+        let has_primary = self.locks.get(&self.primary) == Some(&LockKind::Prewritten);
         let is_async = self.is_async && has_primary;
-        match self.standing {
+        match self.state {
             _ if lock.is_pessimistic() && lock.shared => Path::SharedPessimistic,
             _ if lock.is_pessimistic() && lock.primary != self.primary => Path::StalePessimistic,
             _ if lock.is_pessimistic() => Path::Pessimistic,
             _ if lock.shared => Path::SharedPrewritten,
             _ if is_async && self.has_fallen_back => Path::AsyncFallback,
-            Standing::Committed(_) if is_async && self.has_record => Path::AsyncSecondaryCommitted,
-            Standing::Committed(_) if is_async => Path::AsyncPrewritten,
-            Standing::Committed(_) => Path::PrimaryCommitted,
+            TxnState::Committed(_) if is_async && self.has_record => Path::AsyncSecondaryCommitted,
+            TxnState::Committed(_) if is_async => Path::AsyncPrewritten,
+            TxnState::Committed(_) => Path::PrimaryCommitted,
             _ if is_async => Path::AsyncIncomplete,
             _ if has_primary => Path::PrimaryLocked,
-            Standing::RolledBack if self.has_record => Path::PrimaryRolledBack,
+            TxnState::RolledBack if self.has_record => Path::PrimaryRolledBack,
             _ => Path::PrimaryMissing,
         }
     }
@@ -173,30 +171,30 @@ impl Entry {
         &mut self,
         cluster: &Cluster,
         key: &Key,
-        claim: Claim,
+        kind: LockKind,
         actor: Actor,
     ) -> Result<(), String> {
         let start_ts = self.start_ts;
-        let is_entitled = self.standing == Standing::Open
-            && claim != Claim::Stale
+        let must_live = self.state == TxnState::Open
+            && kind != LockKind::Stale
             && start_ts >= cluster.txn_safe_point()
             && self.is_alive(cluster.now());
-        if is_entitled && actor == Actor::Product {
+        if must_live && actor == Actor::Product {
             return Err(format!("live transaction {start_ts} lost its lock on {key}"));
         }
         if *key == self.primary {
             self.alive_until = Timestamp::ZERO;
         }
-        if claim != Claim::Prewritten {
+        if kind != LockKind::Prewritten {
             return Ok(());
         }
         self.has_record = true;
         match cluster.begin([key]).started_at(start_ts).fate() {
-            Fate::Committed(commit_ts) if self.standing == Standing::Open => {
+            Fate::Committed(commit_ts) if self.state == TxnState::Open => {
                 Err(format!("transaction {start_ts} never committed, yet {key} did at {commit_ts}"))
             }
-            Fate::Committed(commit_ts) => self.settle(Standing::Committed(commit_ts)),
-            _ => self.settle(Standing::RolledBack),
+            Fate::Committed(commit_ts) => self.settle(TxnState::Committed(commit_ts)),
+            _ => self.settle(TxnState::RolledBack),
         }
     }
 }

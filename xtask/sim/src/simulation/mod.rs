@@ -12,28 +12,28 @@
 //! | Module | Checks |
 //! |---|---|
 //! | `ledger` | a transaction ends all-or-nothing, a live one is spared, and committed data stays |
-//! | `horizon` | safe points and checkpoint only rise, and pass no lock, hold or commit not in storage |
-//! | `tap`, `reports` | no commit is pushed, each error has a cause, a calm cluster sees no extra scan |
-//! | `look` | listing and planning write nothing, and the listing has every lock |
+//! | `safe_points` | safe points and checkpoint only rise, and pass no lock, hold or commit not in storage |
+//! | `observed_resolver`, `reports` | no commit is pushed, each error has a cause, a healthy cluster sees no extra scan |
+//! | `inspection` | listing and planning write nothing, and the listing has every lock |
 //!
 //! One thread runs a case and no wall time enters it, so a scenario always runs the same way.
 
 mod choice;
 mod client;
+mod cluster_event;
 mod coverage;
 mod generate;
-mod horizon;
+mod inspection;
 mod ledger;
-mod look;
+mod observed_resolver;
 mod panics;
 mod perform;
 mod process;
 mod recovery;
 mod reports;
+mod safe_points;
 mod scenario;
 mod search;
-mod tap;
-mod upset;
 mod world;
 
 use std::hash::Hasher;
@@ -112,7 +112,7 @@ impl Scenario {
                 sleep(Duration::from_millis(step.after_ms)).await;
             }
             match step.at {
-                Some(call) => world.lock().ambushes.push((call.0, step.action.clone())),
+                Some(call) => world.lock().deferred.push((call.0, step.action.clone())),
                 None => world.lock().perform(&step.action),
             }
         }

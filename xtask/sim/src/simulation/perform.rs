@@ -7,17 +7,17 @@ use tokio::time::sleep;
 
 use super::client::{Client, HEARTBEAT_TTL};
 use super::coverage::Milestone;
-use super::horizon::task;
 use super::ledger::Actor;
 use super::process::{Process, Program};
-use super::scenario::{Action, BackupCommand, Finish, Job, Mishap, Plan};
+use super::safe_points::task;
+use super::scenario::{Action, BackupCommand, Finish, Job, Plan, ProcessFault};
 use super::world::World;
 
 pub(super) const APPLICATION_HOLD: &str = "application";
 const HOLD_TTL: Duration = Duration::from_secs(30 * 60);
 /// Every task has this name, so a new one is easy to mistake for the last.
 const TASK: &str = "task";
-/// Enough for a leader, a successor and a stray. Starting another kills the oldest.
+/// Enough for a leader, a successor and one more. Starting another kills the oldest.
 const MOST_PROCESSES: usize = 3;
 /// At this pace the longest transaction ends well within the advancer's pin threshold.
 const SHORT_PACE_MS: u64 = 100;
@@ -26,14 +26,14 @@ impl World {
     pub fn perform(&mut self, action: &Action) {
         self.check(Actor::Product);
         self.log(|| format!("{action:?}"));
-        if !self.stays_calm(action) {
-            self.calm_scans = None;
+        if !self.stays_healthy(action) {
+            self.healthy_scans = None;
         }
         let latest = self.clients.len().checked_sub(1);
         let client = |back: u8| latest.map(|latest| latest - usize::from(back) % (latest + 1));
         match *action {
             Action::Begin(ref plan) => self.begin(plan),
-            Action::Hurry { client: back, steps } => {
+            Action::StepClient { client: back, steps } => {
                 client(back).into_iter().for_each(|index| self.step_client(index, steps.into()));
             }
             Action::Hold { client: back } => {
@@ -44,19 +44,19 @@ impl World {
             }
             Action::Start { job, retention_minutes } => {
                 if self.serving().len() == MOST_PROCESSES {
-                    self.disturb(0, Mishap::Crash, 0);
+                    self.fail_process(0, ProcessFault::Crash, 0);
                 }
                 self.start(job.0, Duration::from_secs(retention_minutes.saturating_mul(60)));
             }
-            Action::Disturb { process, how, node } => self.disturb(process, how.0, node),
+            Action::FailProcess { process, how, node } => self.fail_process(process, how.0, node),
             Action::Inject { effect, on, after, times } => {
                 let fault = Fault::new(effect.0).after(after).times(times);
                 let fault = on.into_iter().fold(fault, |fault, rpc| fault.on(rpc.0));
                 self.faults.push((effect.0, self.cluster.inject(fault)));
             }
-            Action::Upset { how, key, node } => {
-                self.scan_upsets.extend(how.0.for_scans().iter().rev());
-                if how.0.strike(&self.cluster, key, node) {
+            Action::Cluster { how, key, node } => {
+                self.scan_events.extend(how.0.for_scans().iter().rev());
+                if how.0.apply(&self.cluster, key, node) {
                     self.coverage.note(how.0);
                 }
             }
@@ -79,7 +79,7 @@ impl World {
     pub fn heal(&mut self) {
         self.cluster.heal();
         self.processes.iter().for_each(Process::thaw);
-        self.scan_upsets.clear();
+        self.scan_events.clear();
         for (effect, injected) in self.faults.drain(..) {
             self.coverage.note_times(effect, injected.hits());
         }
@@ -101,7 +101,7 @@ impl World {
         self.coverage.note(command);
     }
 
-    fn stays_calm(&self, action: &Action) -> bool {
+    fn stays_healthy(&self, action: &Action) -> bool {
         match action {
             Action::Begin(plan) => {
                 let leaves_no_lock = plan.lifetime >= 100 && plan.finish.0 != Finish::Relocking;
@@ -117,21 +117,21 @@ impl World {
         self.processes.iter_mut().filter(|process| process.is_serving()).collect()
     }
 
-    fn disturb(&mut self, process: u8, mishap: Mishap, node: u8) {
+    fn fail_process(&mut self, process: u8, fault: ProcessFault, node: u8) {
         let nodes = self.cluster.nodes();
         let mut serving = self.serving();
         if let Some(index) = usize::from(process).checked_rem(serving.len()) {
-            serving[index].suffer(mishap, nodes[usize::from(node) % nodes.len()]);
-            self.coverage.note(mishap);
+            serving[index].apply(fault, nodes[usize::from(node) % nodes.len()]);
+            self.coverage.note(fault);
         }
     }
 
     fn begin(&mut self, plan: &Plan) {
         let (client, entry) = Client::begin(&self.cluster, plan);
-        let (index, rush) = (self.clients.len(), client.share(plan.rush));
+        let (index, head_start) = (self.clients.len(), client.share(plan.head_start));
         self.clients.push(client);
         self.ledger.entries.push(entry);
-        self.step_client(index, rush);
+        self.step_client(index, head_start);
         if let Some(pace) = plan.pace_ms {
             self.repeat(index, Duration::from_millis(pace), move |w| w.step_client(index, 1));
         }
@@ -167,11 +167,11 @@ impl World {
             }
             let was_late = entry.is_late;
             let stepped = client.step(&self.cluster, entry);
-            let (start_ts, standing) = (entry.start_ts, entry.standing);
+            let (start_ts, state) = (entry.start_ts, entry.state);
             if entry.is_late && !was_late {
                 self.coverage.note(Milestone::LockBehindSafePoint);
             }
-            self.log(|| format!("client {start_ts}: {stepped:?}, {standing:?}"));
+            self.log(|| format!("client {start_ts}: {stepped:?}, {state:?}"));
             self.require(stepped.map(drop));
             self.check(Actor::Scenario);
         }

@@ -20,14 +20,14 @@ use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
-use super::scenario::{Job, LONGEST_DELAY, Mishap};
-use super::tap::Tap;
+use super::observed_resolver::ObservedResolver;
+use super::scenario::{Job, LONGEST_DELAY, ProcessFault};
 use super::world::Handle;
 
 // A case pays for each second that it simulates, so GC's periods are shorter than the defaults.
 pub(super) const READER_WAIT: Duration = Duration::from_secs(10);
 const GC_INTERVAL: Duration = Duration::from_secs(30);
-const TIDY_INTERVAL: Duration = Duration::from_secs(15);
+const RESOLVE_INTERVAL: Duration = Duration::from_secs(15);
 const RECONNECT_PAUSE: Duration = Duration::from_secs(5);
 
 pub(super) struct Process {
@@ -76,17 +76,17 @@ impl Process {
             && self.killed_at.is_none_or(|at| at.elapsed() <= 2 * LONGEST_DELAY)
     }
 
-    pub fn suffer(&mut self, mishap: Mishap, node: Node) {
-        match mishap {
-            Mishap::Crash => {
+    pub fn apply(&mut self, fault: ProcessFault, node: Node) {
+        match fault {
+            ProcessFault::Crash => {
                 self.task.abort();
                 (self.shutdown, self.killed_at) = (None, Some(Instant::now()));
             }
-            Mishap::Shutdown => self.shutdown = None,
-            Mishap::Freeze => self.freeze(),
-            Mishap::Isolate => self.host.freeze(),
-            Mishap::CutOff => self.host.cut_off(node),
-            Mishap::Thaw => self.thaw(),
+            ProcessFault::Shutdown => self.shutdown = None,
+            ProcessFault::Freeze => self.freeze(),
+            ProcessFault::Isolate => self.host.freeze(),
+            ProcessFault::CutOff => self.host.cut_off(node),
+            ProcessFault::Thaw => self.thaw(),
         }
     }
 
@@ -124,64 +124,68 @@ impl Program {
                 Err(_) => sleep(RECONNECT_PAUSE).await,
             }
         };
-        let tap = Tap { resolver: Resolver::new(client.clone()), world: self.world.clone() };
+        let resolver =
+            ObservedResolver { resolver: Resolver::new(client.clone()), world: self.world.clone() };
         let shutdown = shutdown.map(drop).shared();
         let collect = async {
             let on_event = |event| _ = self.world.with(|world| world.note_gc(event));
-            let worker = self.worker(&client, &tap);
+            let worker = self.worker(&client, &resolver);
             worker.run(Arc::new(client.clone()), shutdown.clone(), on_event).await;
         };
-        let advance = |mode| self.advance(&client, &tap, mode, shutdown.clone());
+        let advance = |mode| self.advance(&client, &resolver, mode, shutdown.clone());
         match self.job {
             Job::Daemon => drop(futures::join!(collect, advance(Mode::Campaign))),
             Job::GcDaemon => collect.await,
             Job::Advancer => advance(Mode::Campaign).await,
-            Job::SeizingAdvancer => advance(Mode::TakeOver).await,
+            Job::TakeOverAdvancer => advance(Mode::TakeOver).await,
             Job::Observer => advance(Mode::Observe).await,
             Job::GcOnce => {
-                let ending = self.worker(&client, &tap).run_once().await;
+                let ending = self.worker(&client, &resolver).run_once().await;
                 let event = ending.map_or_else(Event::RoundFailed, |r| Event::Round(r.into()));
                 self.world.with(|world| world.note_gc(event));
             }
-            Job::Tidy => tokio::select! {
+            Job::ResolveExpired => tokio::select! {
                 biased;
                 () = shutdown.clone() => {}
-                () = self.tidy(&client, &tap) => {}
+                () = self.resolve_expired(&client, &resolver) => {}
             },
         }
     }
 
-    fn worker(&self, client: &Client, tap: &Tap) -> Worker {
+    fn worker(&self, client: &Client, resolver: &ObservedResolver) -> Worker {
         let mut config = gcworker::Config::new(self.retention);
         (config.interval, config.reader_wait) = (GC_INTERVAL, READER_WAIT);
         config.sweep = self.sweep_options();
-        Worker::new(gcworker::Backend::new(client.clone(), tap.clone()), config)
+        Worker::new(gcworker::Backend::new(client.clone(), resolver.clone()), config)
             .expect("the scenario's retention is above the floor")
     }
 
     async fn advance(
         &self,
         client: &Client,
-        tap: &Tap,
+        resolver: &ObservedResolver,
         mode: Mode,
         shutdown: impl Future<Output = ()>,
     ) {
         let mut config = advancer::Config::default();
         config.mode = mode;
-        let backend = advancer::Backend::new(client.clone(), tap.clone());
+        let backend = advancer::Backend::new(client.clone(), resolver.clone());
         let mut advancer = Advancer::new(backend, config).expect("the defaults are valid");
         advancer.run(shutdown, |report| _ = self.world.with(|world| world.note_tick(report))).await;
     }
 
-    async fn tidy(&self, client: &Client, tap: &Tap) {
-        let sweeper =
-            Sweeper::new(Arc::new(tap.clone()), Arc::new(client.clone()), self.sweep_options());
+    async fn resolve_expired(&self, client: &Client, resolver: &ObservedResolver) {
+        let sweeper = Sweeper::new(
+            Arc::new(resolver.clone()),
+            Arc::new(client.clone()),
+            self.sweep_options(),
+        );
         loop {
             if let Ok(now) = client.now().await {
                 let policy = Policy::expired(now, now);
                 drop(sweeper.sweep(KeyRange::all(), policy).await);
             }
-            sleep(TIDY_INTERVAL).await;
+            sleep(RESOLVE_INTERVAL).await;
         }
     }
 

@@ -13,10 +13,10 @@ use tokio::time::{Instant, sleep};
 
 use super::client::Client;
 use super::coverage::Milestone;
-use super::horizon::task;
+use super::inspection::inspect;
 use super::ledger::Actor;
-use super::look::look;
 use super::perform::APPLICATION_HOLD;
+use super::safe_points::task;
 use super::scenario::{BackupCommand, Job};
 use super::world::World;
 
@@ -30,12 +30,12 @@ const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(super) async fn recover(world: &Mutex<World>) -> Result<(), String> {
     let healed_at = world.lock().end_faults();
-    if world.lock().setup.looks {
-        look(world)
+    if world.lock().setup.inspects {
+        inspect(world)
             .await
             .map_err(|error| format!("cannot look at a healthy cluster: {error:#}"))?;
     }
-    world.lock().staff();
+    world.lock().start_missing_jobs();
 
     world.lock().jump(LOCK_LIFETIME);
     wait_for(world, "the checkpoint", |world| world.has_backed_up(healed_at)).await?;
@@ -71,8 +71,8 @@ impl World {
     fn end_faults(&mut self) -> Timestamp {
         self.check(Actor::Product);
         self.log(|| "the faults stop".to_owned());
-        self.calm_scans = None;
-        self.ambushes.clear();
+        self.healthy_scans = None;
+        self.deferred.clear();
         self.clients.iter_mut().for_each(Client::crash);
         self.heal();
         self.cluster.remove_hold(APPLICATION_HOLD);
@@ -85,13 +85,13 @@ impl World {
     }
 
     /// Starts a process for each job that no survivor does.
-    fn staff(&mut self) {
+    fn start_missing_jobs(&mut self) {
         let is_done_by = |world: &Self, jobs: &[Job]| {
             world.processes.iter().any(|p| p.is_serving() && jobs.contains(&p.job))
         };
         let has_had_backup = self.cluster.holds().iter().any(|hold| hold.id != APPLICATION_HOLD);
         let needs_advancer = has_had_backup || task(&self.cluster).is_some();
-        if needs_advancer && !is_done_by(self, &[Job::Daemon, Job::Advancer, Job::SeizingAdvancer])
+        if needs_advancer && !is_done_by(self, &[Job::Daemon, Job::Advancer, Job::TakeOverAdvancer])
         {
             self.start(Job::Advancer, Config::MIN_RETENTION);
         }

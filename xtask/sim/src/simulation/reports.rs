@@ -16,8 +16,8 @@ impl World {
         });
         match event {
             Event::Round(report) => self.note_round(&report),
-            Event::RoundFailed(Error::Cluster { source, .. }) => self.excuse(&source),
-            // The tap has seen the resolver's errors.
+            Event::RoundFailed(Error::Cluster { source, .. }) => self.check_error(&source),
+            // `ObservedResolver` has checked the resolver's errors.
             Event::RoundFailed(Error::Incomplete { .. }) => {
                 self.coverage.note(Milestone::RoundIncomplete);
             }
@@ -33,7 +33,7 @@ impl World {
         self.coverage.note_times(Milestone::AdvancerEndedOrphan, ended);
         for problem in &report.problems {
             match problem {
-                Problem::Cluster(error) | Problem::Store { error, .. } => self.excuse(error),
+                Problem::Cluster(error) | Problem::Store { error, .. } => self.check_error(error),
                 Problem::CheckpointCollected { .. } => self.is_backup_broken = true,
                 other => self.fail(format!("the advancer reports that {other}")),
             }
@@ -51,10 +51,10 @@ impl World {
         if report.granted < Some(self.cluster.txn_safe_point()) {
             self.coverage.note(Milestone::RoundsOverlapped);
         }
-        if let Some(expected) = &mut self.calm_scans {
+        if let Some(expected) = &mut self.healthy_scans {
             *expected += self.cluster.region_count() as u64;
             let (expected, sent) = (*expected, self.cluster.count(Rpc::ScanLock));
-            self.coverage.note(Milestone::CalmRoundCounted);
+            self.coverage.note(Milestone::HealthyRoundCounted);
             if sent != expected {
                 self.fail(format!("a healthy cluster got {sent} lock scans, not {expected}"));
             }

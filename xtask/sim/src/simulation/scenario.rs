@@ -13,7 +13,7 @@ use mockstore::{Effect, PdApi, RegionError, Rpc};
 use serde::{Deserialize, Serialize};
 
 use super::choice::{Choice, Listed, listed};
-use super::upset::Upset;
+use super::cluster_event::ClusterEvent;
 
 /// Few enough that transactions meet on a key.
 pub(super) const KEYS: u8 = 12;
@@ -39,7 +39,7 @@ pub(super) struct Setup {
     /// Whether the stores lack `BatchCommands`.
     pub unary: bool,
     /// Whether an operator lists the locks and plans a round, once the faults have stopped.
-    pub looks: bool,
+    pub inspects: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,7 +58,7 @@ pub(super) struct Step {
 pub(super) enum Action {
     Begin(Plan),
     /// A client, counted from the latest, takes its next steps at once.
-    Hurry {
+    StepClient {
         client: u8,
         steps: u8,
     },
@@ -70,9 +70,9 @@ pub(super) enum Action {
         job: Choice<Job>,
         retention_minutes: u64,
     },
-    Disturb {
+    FailProcess {
         process: u8,
-        how: Choice<Mishap>,
+        how: Choice<ProcessFault>,
         node: u8,
     },
     Inject {
@@ -81,8 +81,8 @@ pub(super) enum Action {
         after: u64,
         times: u64,
     },
-    Upset {
-        how: Choice<Upset>,
+    Cluster {
+        how: Choice<ClusterEvent>,
         key: u8,
         node: u8,
     },
@@ -108,8 +108,8 @@ pub(super) struct Plan {
     pub ttl_seconds: u64,
     pub heartbeats: bool,
     /// The share of its steps that it takes at once, in percent.
-    pub rush: u8,
-    /// The time between its other steps. With none, it moves only when hurried.
+    pub head_start: u8,
+    /// The time between its other steps. With none, it moves only by `StepClient`.
     pub pace_ms: Option<u64>,
     /// The share of its steps after which it crashes, in percent.
     pub lifetime: u8,
@@ -149,18 +149,18 @@ listed! {
         Daemon,
         GcDaemon,
         Advancer,
-        SeizingAdvancer,
+        TakeOverAdvancer,
         Observer,
         /// One round outside the election, as `locktide gc` runs.
         GcOnce,
-        /// Polite sweeps of every key, again and again with one resolver.
-        Tidy,
+        /// Expired-only sweeps of every key, again and again with one resolver.
+        ResolveExpired,
     }
 }
 
 listed! {
-    /// What befalls a process.
-    Mishap {
+    /// What can happen to a process.
+    ProcessFault {
         Crash,
         Shutdown,
         /// Its main task and its network stand still, while its lease runs out.

@@ -11,12 +11,12 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::client::Client;
+use super::cluster_event::{ClusterEvent, PD_MEMBERS};
 use super::coverage::{Coverage, Milestone};
-use super::horizon::Horizon;
 use super::ledger::{Actor, Ledger};
 use super::process::Process;
+use super::safe_points::SafePoints;
 use super::scenario::{Action, Setup, key};
-use super::upset::{PD_MEMBERS, Upset};
 
 /// Shorter than TiKV's three minutes, since a case pays for each second that it simulates.
 const FLUSH_INTERVAL: Duration = Duration::from_secs(60);
@@ -33,13 +33,13 @@ pub(super) struct World {
     pub processes: Vec<Process>,
     pub faults: Vec<(Effect, Injected)>,
     /// The actions that wait for a call.
-    pub ambushes: Vec<(Rpc, Action)>,
+    pub deferred: Vec<(Rpc, Action)>,
     /// What the next lock scans suffer, last first.
-    pub scan_upsets: Vec<Upset>,
+    pub scan_events: Vec<ClusterEvent>,
     /// The lock scans that rounds account for, while the cluster has only ever been healthy.
-    pub calm_scans: Option<u64>,
+    pub healthy_scans: Option<u64>,
     /// Whether only an operator who looks can reach the cluster.
-    pub is_looking: bool,
+    pub is_inspecting: bool,
     pub is_backup_broken: bool,
     pub coverage: Coverage,
     pub violation: Option<String>,
@@ -47,7 +47,7 @@ pub(super) struct World {
     pub requests: u64,
     pub digest: DefaultHasher,
     pub trace: Option<Vec<String>>,
-    horizon: Horizon,
+    safe_points: SafePoints,
     began: Instant,
 }
 
@@ -84,7 +84,7 @@ impl World {
             cluster.on_request(move |_, node, rpc| _ = requests.with(|w| w.on_request(node, rpc)));
             cluster.on_scan_locks(move |_, scan| _ = scans.with(|world| world.on_scan(scan)));
             Mutex::new(Self {
-                horizon: Horizon::new(&cluster),
+                safe_points: SafePoints::new(&cluster),
                 cluster,
                 setup: setup.clone(),
                 handle,
@@ -92,10 +92,10 @@ impl World {
                 ledger: Ledger::default(),
                 processes: Vec::new(),
                 faults: Vec::new(),
-                ambushes: Vec::new(),
-                scan_upsets: Vec::new(),
-                calm_scans: Some(0),
-                is_looking: false,
+                deferred: Vec::new(),
+                scan_events: Vec::new(),
+                healthy_scans: Some(0),
+                is_inspecting: false,
                 is_backup_broken: false,
                 coverage,
                 violation: None,
@@ -110,10 +110,10 @@ impl World {
 
     /// Checks the invariants on whatever `actor` has done since the last check.
     pub fn check(&mut self, actor: Actor) {
-        let Self { cluster, ledger, horizon, processes, .. } = self;
+        let Self { cluster, ledger, safe_points, processes, .. } = self;
         let retention = || processes.iter().filter(|p| p.may_collect()).map(|p| p.retention).min();
         let checked = ledger.reconcile(cluster, actor);
-        let checked = checked.and_then(|()| horizon.check(cluster, ledger, retention));
+        let checked = checked.and_then(|()| safe_points.check(cluster, ledger, retention));
         self.require(checked);
     }
 
@@ -131,7 +131,7 @@ impl World {
     }
 
     /// Accepts an error that a fault can explain. No fault breaks the protocol or feeds bad input.
-    pub fn excuse(&mut self, error: &gcutil::Error) {
+    pub fn check_error(&mut self, error: &gcutil::Error) {
         self.log(|| format!("error: {error:#}"));
         if matches!(error.kind(), ErrorKind::Protocol | ErrorKind::InvalidInput) {
             self.fail(format!("no fault explains this error: {error:#}"));
@@ -152,29 +152,30 @@ impl World {
         if self.requests == MOST_REQUESTS {
             self.fail(format!("{MOST_REQUESTS} requests were sent: something spins on {rpc}"));
         }
-        if self.is_looking {
-            self.require(super::look::check_request(rpc));
+        if self.is_inspecting {
+            self.require(super::inspection::check_request(rpc));
         } else if rpc == Rpc::MvccGetByKey {
             self.coverage.note(Milestone::OutcomeReadFromHistory);
         }
         if rpc != Rpc::ScanLock {
-            self.spring(rpc);
+            self.perform_deferred(rpc);
         }
     }
 
     fn on_scan(&mut self, scan: &mut LockScan) {
-        self.spring(Rpc::ScanLock);
-        if let Some(upset) = self.scan_upsets.pop_if(|upset| upset.strike_scan(&self.cluster, scan))
+        self.perform_deferred(Rpc::ScanLock);
+        if let Some(event) =
+            self.scan_events.pop_if(|event| event.apply_to_scan(&self.cluster, scan))
         {
-            self.log(|| format!("{upset:?}"));
-            self.coverage.note(upset);
+            self.log(|| format!("{event:?}"));
+            self.coverage.note(event);
         }
     }
 
     /// Performs the first action that waits for `rpc`.
-    fn spring(&mut self, rpc: Rpc) {
-        if let Some(index) = self.ambushes.iter().position(|(awaited, _)| *awaited == rpc) {
-            let (_, action) = self.ambushes.remove(index);
+    fn perform_deferred(&mut self, rpc: Rpc) {
+        if let Some(index) = self.deferred.iter().position(|(awaited, _)| *awaited == rpc) {
+            let (_, action) = self.deferred.remove(index);
             self.perform(&action);
         }
     }

@@ -1,4 +1,4 @@
-//! The real resolver, with the simulation looking over its shoulder.
+//! The real resolver, with each of its answers checked and counted.
 
 use std::num::NonZeroU32;
 
@@ -11,13 +11,13 @@ use super::coverage::Milestone;
 use super::world::{Handle, World};
 
 #[derive(Clone)]
-pub(super) struct Tap {
+pub(super) struct ObservedResolver {
     pub resolver: Resolver,
     pub world: Handle,
 }
 
 #[async_trait]
-impl LockResolver for Tap {
+impl LockResolver for ObservedResolver {
     async fn scan_locks(
         &self,
         range: &KeyRange,
@@ -27,7 +27,7 @@ impl LockResolver for Tap {
         let scanned = self.resolver.scan_locks(range, max_ts, limit).await;
         self.world.with(|world| match &scanned {
             Ok(page) => check_page(world, page),
-            Err(error) => world.excuse(error),
+            Err(error) => world.check_error(error),
         });
         scanned
     }
@@ -56,7 +56,7 @@ impl LockResolver for Tap {
             Ok(_) => world.coverage.note(Milestone::RegionChangedUnderWalk),
             // Another process may have settled this page, and GC dropped some of the records since.
             Err(_) if locks.iter().any(|l| l.start_ts < world.cluster.gc_safe_point()) => {}
-            Err(error) => world.excuse(error),
+            Err(error) => world.check_error(error),
         });
         resolved
     }

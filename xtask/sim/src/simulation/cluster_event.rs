@@ -4,7 +4,7 @@ use gcutil::Timestamp;
 use mockstore::{BackupFault, Cluster, LockScan, Misreport, Node};
 
 use super::choice::listed;
-use super::horizon::task;
+use super::safe_points::task;
 use super::scenario::key;
 
 pub(super) const PD_MEMBERS: usize = 3;
@@ -13,7 +13,7 @@ const MOST_NODES: usize = PD_MEMBERS + 6;
 
 listed! {
     /// A change of the topology, or a fault of a server.
-    Upset {
+    ClusterEvent {
         Split,
         Merge,
         MoveLeader,
@@ -57,11 +57,11 @@ listed! {
     }
 }
 
-impl Upset {
-    /// Returns what the next lock scans suffer, each through [`strike_scan`](Self::strike_scan).
+impl ClusterEvent {
+    /// Returns what the next lock scans suffer, each through [`apply_to_scan`](Self::apply_to_scan).
     pub(super) fn for_scans(self) -> &'static [Self] {
         match self {
-            // One more than a polite walk sits out before it lowers its bound.
+            // One more than an expired-only walk sits out before it lowers its bound.
             Self::ScanAnswersLocked => &[Self::ScanAnswersLocked; 3],
             Self::MergeUnderScan => &[Self::MergeUnderScan],
             // A sweep walks one region at a time, so only after a split can a merge hide a lock.
@@ -71,7 +71,7 @@ impl Upset {
     }
 
     /// Returns whether it did anything. Only a scan that has found a lock is worth it.
-    pub(super) fn strike_scan(self, cluster: &Cluster, scan: &mut LockScan) -> bool {
+    pub(super) fn apply_to_scan(self, cluster: &Cluster, scan: &mut LockScan) -> bool {
         let Some(last) = scan.locks.last() else { return false };
         let (key, start_ts) = (last.key(), last.start_ts());
         match self {
@@ -87,7 +87,7 @@ impl Upset {
     }
 
     /// Returns whether it did anything. `number` picks a node, a store or a PD member.
-    pub(super) fn strike(self, cluster: &Cluster, key_number: u8, number: u8) -> bool {
+    pub(super) fn apply(self, cluster: &Cluster, key_number: u8, number: u8) -> bool {
         let (key, number) = (key(key_number), usize::from(number));
         let (nodes, stores) = (cluster.nodes(), cluster.stores());
         let (node, store) = (nodes[number % nodes.len()], stores[number % stores.len()]);

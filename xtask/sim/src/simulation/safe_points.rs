@@ -13,7 +13,7 @@ use super::ledger::Ledger;
 use super::process::READER_WAIT;
 use super::scenario::{KEYS, key};
 
-pub(super) struct Horizon {
+pub(super) struct SafePoints {
     /// Each txn safe point, and the last moment at which it was not yet published.
     published: Vec<(Timestamp, Instant)>,
     gc_safe_point: Timestamp,
@@ -23,7 +23,7 @@ pub(super) struct Horizon {
     checkpoint_writes: Receiver<Change>,
 }
 
-impl Horizon {
+impl SafePoints {
     pub fn new(cluster: &Cluster) -> Self {
         Self {
             published: Vec::new(),

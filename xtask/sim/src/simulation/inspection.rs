@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::time::sleep;
 
 use super::coverage::Milestone;
-use super::ledger::Standing;
+use super::ledger::TxnState;
 use super::process::Process;
 use super::world::World;
 
@@ -20,12 +20,12 @@ use super::world::World;
 type Counts = BTreeMap<Timestamp, u64>;
 
 /// Looks while every process is frozen, so that each request seen is the operator's.
-pub(super) async fn look(world: &Mutex<World>) -> anyhow::Result<()> {
+pub(super) async fn inspect(world: &Mutex<World>) -> anyhow::Result<()> {
     let cluster = world.lock().cluster.clone();
     world.lock().processes.iter().for_each(Process::freeze);
     // What was already past a frozen machine's switch arrives meanwhile.
     sleep(Duration::from_millis(1)).await;
-    world.lock().is_looking = true;
+    world.lock().is_inspecting = true;
 
     let config = locktide_client::Config::new(cluster.pd_addresses());
     let client = Client::connect_with(config, cluster.connector()).await?;
@@ -36,7 +36,7 @@ pub(super) async fn look(world: &Mutex<World>) -> anyhow::Result<()> {
     Worker::new(backend, Config::new(Config::MIN_RETENTION))?.plan().await?;
 
     let mut world = world.lock();
-    world.is_looking = false;
+    world.is_inspecting = false;
     world.processes.iter().for_each(Process::thaw);
     let listed = census.transactions.iter().map(|txn| (txn.start_ts, txn.locks)).collect();
     world.require(check_listing(&listed, &before, &after));
@@ -87,8 +87,8 @@ fn check_listing(listed: &Counts, before: &Counts, after: &Counts) -> Result<(),
 fn check_forecasts(world: &mut World, census: &Census) {
     for txn in &census.transactions {
         let Some(forecast) = txn.forced_outcome else { continue };
-        let truth = match world.ledger.find(txn.start_ts).map(|entry| entry.standing) {
-            Some(Standing::Committed(commit_ts)) => Outcome::Committed(commit_ts),
+        let truth = match world.ledger.find(txn.start_ts).map(|entry| entry.state) {
+            Some(TxnState::Committed(commit_ts)) => Outcome::Committed(commit_ts),
             _ => Outcome::RolledBack,
         };
         world.coverage.note(Milestone::ForecastChecked);
