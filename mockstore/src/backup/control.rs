@@ -86,11 +86,11 @@ impl Cluster {
     /// Any at all is data loss. Versions that GC has dropped are not seen.
     pub fn missing_from_backup(&self, task: &str) -> Vec<(Key, Timestamp)> {
         let Some(task) = self.etcd().backup_task(task) else { return Vec::new() };
-        let state = &mut *self.state();
+        let state = self.state();
         let storage = Some(&state.backup.storage).filter(|it| it.task == task.created);
         let mut missing = Vec::new();
         for (start, end) in &task.ranges {
-            let commits = state.mvcc.engine().changes(start, Some(end), task.start_ts.get());
+            let commits = state.mvcc.changes(start, Some(end), task.start_ts.get());
             let commits = commits.map(|(key, ts)| (Key::from(key), Timestamp::new(ts)));
             let passed = commits.filter(|&(_, ts)| Some(ts) <= task.checkpoint);
             missing.extend(passed.filter(|it| storage.is_none_or(|s| !s.commits.contains(it))));

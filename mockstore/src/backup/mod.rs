@@ -165,7 +165,7 @@ impl Cluster {
 
         let store = backup.stores.entry(id).or_default();
         let scans_stall = store.has(BackupFault::InitialScansStall);
-        let pins = mvcc.engine().pins().map(|(key, start_ts)| {
+        let pins = mvcc.pins().map(|(key, start_ts)| {
             (encode(key), start_ts - u64::from(backup.pipelined.contains(&start_ts)))
         });
         let led = topology.regions().filter(|region| region.leader == Some(id));
@@ -198,7 +198,7 @@ impl Cluster {
         self.resolve_store(state, id, task);
         let State { mvcc, backup: Backup { stores, storage, .. }, .. } = state;
         let store = stores.entry(id).or_default();
-        let flush = store.flush(task, mvcc.engine(), storage);
+        let flush = store.flush(task, mvcc, storage);
         let held = task.checkpoint.unwrap_or(task.start_ts).prev().get();
         match flush {
             Flush::Done => {

@@ -14,8 +14,8 @@ use super::{Clock, Cluster, Shared, State, Witness};
 use crate::etcd::Etcd;
 use crate::net::{Network, Node, Tls};
 use crate::pd::{PdState, SafePoints};
-use crate::tikv::{Latency, Timer};
-use crate::topology::{Role, Topology, encode, even_splits};
+use crate::tikv::Latency;
+use crate::topology::{Role, Topology, encode, region_key};
 
 const DEFAULT_ID: u64 = 7_000_000_000_000_000_001;
 /// 2026-01-01 00:00:00 UTC. A fixed start gives every run of a test the same timestamps.
@@ -72,7 +72,7 @@ impl Builder {
         Self { pd_members: pd_members.max(1), ..self }
     }
 
-    /// Splits the key space into `regions` regions, at each [`region_key`](crate::region_key).
+    /// Splits the key space into `regions` regions, at each [`region_key`].
     pub fn regions(self, regions: usize) -> Self {
         Self { regions, ..self }
     }
@@ -114,7 +114,7 @@ impl Builder {
     ///
     /// Outside a tokio runtime.
     pub fn build(self) -> Cluster {
-        self.start(Network::in_process(), None).expect("a cluster in process opens no socket")
+        self.start(Network::in_process()).expect("a cluster in process opens no socket")
     }
 
     /// Starts a cluster that listens on TCP: the first PD member at `address`, where port 0
@@ -123,15 +123,11 @@ impl Builder {
     /// Sockets do not mix with paused time.
     pub async fn serve(mut self, address: SocketAddr) -> io::Result<Cluster> {
         self.start_time.get_or_insert_with(SystemTime::now);
-        let has_latency = self.latency != Latency::default();
-        let (real_timer, waking) = has_latency.then(Timer::with_task).transpose()?.unzip();
         let tls = self.tls.take();
-        let cluster = self.start(Network::tcp(address, tls)?, real_timer)?;
-        waking.into_iter().for_each(|waking| cluster.spawn(waking));
-        Ok(cluster)
+        self.start(Network::tcp(address, tls)?)
     }
 
-    fn start(self, network: Network, real_timer: Option<Timer>) -> io::Result<Cluster> {
+    fn start(self, network: Network) -> io::Result<Cluster> {
         let origin = self.start_time.map_or(FIXED_START, |time| {
             time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
         });
@@ -154,7 +150,6 @@ impl Builder {
             id: self.id,
             flush_interval: self.flush_interval,
             latency: self.latency,
-            real_timer,
             clock,
             etcd,
             network,
@@ -178,7 +173,7 @@ impl Builder {
     }
 
     fn encoded_splits(&self) -> Vec<Bytes> {
-        let mut splits = even_splits(self.regions);
+        let mut splits = Vec::from_iter((1..self.regions).map(region_key).map(encode));
         splits.extend(self.splits.iter().filter(|key| !key.as_bytes().is_empty()).map(encode));
         splits.sort();
         splits.dedup();

@@ -22,10 +22,10 @@ pub(crate) use clock::Clock;
 use crate::backup::Backup;
 use crate::etcd::Etcd;
 use crate::faults::{Hook, RequestHook, Traffic};
-use crate::mvcc::Collector;
+use crate::mvcc::Engine;
 use crate::net::Network;
 use crate::pd::{PdState, SafePoints};
-use crate::tikv::{Latency, ScanHook, Timer, WaitGraph};
+use crate::tikv::{Latency, ScanHook, WaitGraph};
 use crate::topology::Topology;
 
 /// A mock cluster: PD with its etcd, and TiKV stores. Clones are handles to the same cluster.
@@ -57,8 +57,6 @@ pub(crate) struct Shared {
     pub id: u64,
     pub flush_interval: Duration,
     pub latency: Latency,
-    /// Times the latency over TCP. In process that is left to tokio, whose clock may be paused.
-    pub real_timer: Option<Timer>,
     pub clock: Arc<Clock>,
     pub etcd: Etcd,
     pub network: Network,
@@ -75,7 +73,7 @@ pub(crate) struct Shared {
 
 pub(crate) struct State {
     pub topology: Topology,
-    pub mvcc: Collector,
+    pub mvcc: Engine,
     pub backup: Backup,
     pub pd: PdState,
     pub safe_points: SafePoints,
@@ -133,7 +131,7 @@ impl Cluster {
     /// Acts as stores with `resolved-ts.enable = false`, which survive a Raft command that
     /// writes one key twice.
     pub fn disable_resolved_ts(&self) {
-        self.state().mvcc.engine().lacks_resolved_ts = true;
+        self.state().mvcc.lacks_resolved_ts = true;
     }
 
     pub(crate) fn record_crash(&self, cause: String) {

@@ -23,10 +23,6 @@ impl<F: ?Sized> Hook<F> {
         *self.slot.lock() = Some(hook);
     }
 
-    pub fn is_set(&self) -> bool {
-        self.slot.lock().is_some()
-    }
-
     /// Drops the hook, or leaves that to the call in progress, which may be this one's caller.
     pub fn close(&self) {
         self.is_closed.store(true, Ordering::SeqCst);

@@ -8,7 +8,7 @@ mod fault;
 mod hook;
 mod rpc;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures::FutureExt;
@@ -47,8 +47,8 @@ pub(crate) struct Traffic {
     faults: Vec<Injected>,
     counts: BTreeMap<(Rpc, Node), u64>,
     loads: BTreeMap<Node, Load>,
-    /// By region id, which the cluster hands out densely.
-    scanned: Vec<bool>,
+    /// The ids of the regions that have been scanned for locks.
+    pub scanned: BTreeSet<u64>,
 }
 
 /// Requests to regions that have arrived and are not yet answered.
@@ -58,8 +58,8 @@ struct Load {
     peak: usize,
 }
 
-/// A request that has been counted and shown to the hook. It is in flight until this is dropped.
-pub(crate) struct Arrival<'a> {
+/// Counts a request as unanswered until this is dropped.
+struct InFlight<'a> {
     cluster: &'a Cluster,
     node: Node,
     rpc: Rpc,
@@ -116,7 +116,7 @@ impl Cluster {
 
     /// How many different regions have been scanned for locks. A refused scan does not count.
     pub fn regions_scanned(&self) -> usize {
-        self.shared.traffic.lock().scanned.iter().filter(|&&is_scanned| is_scanned).count()
+        self.shared.traffic.lock().scanned.len()
     }
 
     /// The most requests to regions that `store` has had unanswered at once.
@@ -140,26 +140,9 @@ impl Cluster {
         rpc: Rpc,
         work: BoxFuture<'static, Result<T, Status>>,
     ) -> Result<T, Refusal> {
-        let (arrival, effect) = self.arrive(node, rpc);
-        arrival.undergo(effect, work).await
-    }
-
-    /// Notes a request, and returns the effect of the fault that strikes it, if one does.
-    pub(crate) fn arrive(&self, node: Node, rpc: Rpc) -> (Arrival<'_>, Option<Effect>) {
         self.shared.request_hook.run(self, |hook| hook(self, node, rpc));
         let effect = self.shared.traffic.lock().arrive(node, rpc);
-        (Arrival { cluster: self, node, rpc }, effect)
-    }
-}
-
-impl Arrival<'_> {
-    /// Runs `work` under `effect`.
-    pub async fn undergo<T: Send + 'static>(
-        self,
-        effect: Option<Effect>,
-        work: BoxFuture<'static, Result<T, Status>>,
-    ) -> Result<T, Refusal> {
-        let rpc = self.rpc;
+        let _in_flight = InFlight { cluster: self, node, rpc };
         let outcome = match effect {
             None => work.await,
             Some(Effect::DropRequest) => Err(Status::unavailable("the request was lost")),
@@ -170,7 +153,7 @@ impl Arrival<'_> {
                 // Its own task, so that the request lands even if this call is dropped.
                 let (sender, landed) = oneshot::channel();
                 let late = tokio::time::sleep(delay).then(|()| work);
-                self.cluster.spawn(late.map(|outcome| drop(sender.send(outcome))));
+                self.spawn(late.map(|outcome| drop(sender.send(outcome))));
                 landed.await.unwrap_or_else(|_| Err(Status::unavailable("the cluster is gone")))
             }
             Some(Effect::DelayReply(delay)) => {
@@ -215,12 +198,6 @@ impl From<Refusal> for Status {
 }
 
 impl Traffic {
-    pub fn note_scan(&mut self, region: u64) {
-        let place = region as usize;
-        self.scanned.resize(self.scanned.len().max(place + 1), false);
-        self.scanned[place] = true;
-    }
-
     fn arrive(&mut self, node: Node, rpc: Rpc) -> Option<Effect> {
         *self.counts.entry((rpc, node)).or_default() += 1;
         if rpc.is_regional() {
@@ -237,7 +214,7 @@ impl Traffic {
     }
 }
 
-impl Drop for Arrival<'_> {
+impl Drop for InFlight<'_> {
     fn drop(&mut self) {
         if self.rpc.is_regional() {
             self.cluster.shared.traffic.lock().loads.entry(self.node).or_default().in_flight -= 1;

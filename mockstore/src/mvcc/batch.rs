@@ -2,10 +2,10 @@
 //!
 //! A request reads the state as it was before the request, and collects its edits aside.
 
-use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
-use super::blob::Blob;
+use bytes::Bytes;
+
 use super::history::{History, Record};
 use super::lock::{Held, Lock};
 use super::{Engine, Refusal, Scope};
@@ -16,9 +16,9 @@ const MAX_ENCODED_KEY: usize = 8 * 1024;
 pub(super) struct Batch<'a, 's> {
     pub engine: &'a Engine,
     pub scope: &'a mut Scope<'s>,
-    edits: Vec<(Blob, Edit)>,
-    /// Indexes the edit with the greatest key, so that keys in ascending order need no search.
-    greatest: usize,
+    edits: Vec<(Bytes, Edit)>,
+    /// What the edits leave on each key whose stored lock they change.
+    edited_locks: BTreeMap<Bytes, Option<Held>>,
     commits: Vec<u64>,
 }
 
@@ -38,7 +38,8 @@ impl Engine {
         request: impl FnOnce(&mut Batch<'_, '_>) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
         let store = scope.store;
-        let mut batch = Batch { engine: self, scope, edits: vec![], greatest: 0, commits: vec![] };
+        let (edits, edited_locks, commits) = Default::default();
+        let mut batch = Batch { engine: self, scope, edits, edited_locks, commits };
         let mut result = request(&mut batch);
         let Batch { edits, commits, .. } = batch;
         if result.is_ok() && !self.lacks_resolved_ts && writes_a_key_twice(&edits) {
@@ -55,7 +56,7 @@ impl Engine {
         result
     }
 
-    fn apply(&mut self, key: Blob, edit: Edit) {
+    fn apply(&mut self, key: Bytes, edit: Edit) {
         match edit {
             Edit::Store(_) | Edit::HoldInMemory(_) => self.writes.locks += 1,
             Edit::Record(_) | Edit::RemoveRecord(_) => self.writes.records += 1,
@@ -66,10 +67,10 @@ impl Engine {
                 match held {
                     Some(held) => self.stored.insert(key, held),
                     None => self.stored.remove(&key),
-                }
+                };
             }
-            Edit::HoldInMemory(lock) => self.in_memory.insert(key, lock),
-            Edit::Record(record) => self.histories.get_or_default(key).put(record),
+            Edit::HoldInMemory(lock) => _ = self.in_memory.insert(key, lock),
+            Edit::Record(record) => self.histories.entry(key).or_default().put(record),
             Edit::RemoveRecord(commit_ts) => {
                 if let Some(history) = self.histories.get_mut(&key) {
                     history.remove(commit_ts);
@@ -87,15 +88,11 @@ impl<'a> Batch<'a, '_> {
     }
 
     /// What holds `key` after the edits so far. One request can end several holders of a key.
-    pub fn edited_lock(&self, key: &[u8]) -> Result<Option<Cow<'a, Held>>, Refusal> {
-        if self.edits.get(self.greatest).is_some_and(|(greatest, _)| *key <= **greatest) {
-            for (edited, edit) in self.edits.iter().rev() {
-                if let (true, Edit::Store(held)) = (**edited == *key, edit) {
-                    return Ok(held.clone().map(Cow::Owned));
-                }
-            }
+    pub fn edited_lock(&self, key: &[u8]) -> Result<Option<Held>, Refusal> {
+        match self.edited_locks.get(key) {
+            Some(edited) => Ok(edited.clone()),
+            None => Ok(self.lock(key)?.cloned()),
         }
-        Ok(self.lock(key)?.map(Cow::Borrowed))
     }
 
     pub fn history(&self, key: &[u8]) -> &'a History {
@@ -125,27 +122,26 @@ impl<'a> Batch<'a, '_> {
 
     /// Lets the store remember that the transaction `start_ts` has committed.
     pub fn note_commit(&mut self, start_ts: u64) {
-        if self.commits.last() != Some(&start_ts) {
-            self.commits.push(start_ts);
-        }
+        self.commits.push(start_ts);
     }
 
     pub fn discard_edits(&mut self) {
         self.edits.clear();
-        self.greatest = 0;
+        self.edited_locks.clear();
     }
 
     fn push(&mut self, key: &[u8], edit: Edit) {
-        if self.edits.get(self.greatest).is_some_and(|(greatest, _)| *key > **greatest) {
-            self.greatest = self.edits.len();
+        let key = Bytes::copy_from_slice(key);
+        if let Edit::Store(held) = &edit {
+            self.edited_locks.insert(key.clone(), held.clone());
         }
-        self.edits.push((Blob::new(key), edit));
+        self.edits.push((key, edit));
     }
 }
 
 /// The observer of resolved timestamps asserts that a command adds one record to a key at most,
 /// and stores no lock after another edit of that lock. Ending two holders of a shared lock does so.
-fn writes_a_key_twice(edits: &[(Blob, Edit)]) -> bool {
+fn writes_a_key_twice(edits: &[(Bytes, Edit)]) -> bool {
     let (mut recorded, mut locked) = (HashSet::new(), HashSet::new());
     edits.iter().any(|(key, edit)| match edit {
         Edit::Record(_) => !recorded.insert(&key[..]),

@@ -1,15 +1,14 @@
 //! The debug reads, which show a key's lock and records.
 
 use bytes::Bytes;
+use itertools::Itertools;
 use locktide_proto::debugpb::{ScanMvccRequest, ScanMvccResponse};
 use locktide_proto::kvrpcpb::{
     KeyError, MvccGetByKeyRequest, MvccGetByKeyResponse, MvccInfo, MvccLock, MvccValue, MvccWrite,
 };
 
-use super::blob::Blob;
 use super::history::Record;
 use super::lock::Held;
-use super::read::merge;
 use super::{Engine, Scope};
 use crate::topology::encode;
 
@@ -45,9 +44,8 @@ impl Engine {
         let ScanMvccRequest { from_key, to_key, limit } = request;
         let is_asked =
             |stored: &[u8]| *from_key <= stored && (to_key.is_empty() || *to_key > stored);
-        let locked = self.stored.iter().map(|(key, _)| key);
         let mut replies = Vec::new();
-        for key in merge(locked, self.histories.iter().map(|(key, _)| key), Ord::cmp) {
+        for key in self.stored.keys().merge(self.histories.keys()).dedup() {
             let (stored, mut info) = ([b"z", &encode(key)[..]].concat(), self.info(key));
             match self.stored.get(key).filter(|_| is_asked(&stored)) {
                 Some(Held::Shared(_)) => return Err("it meets a shared lock"),
@@ -71,18 +69,18 @@ impl Engine {
     /// shared lock but the first, and the flag of a commit that hides a rollback.
     fn info(&self, key: &[u8]) -> MvccInfo {
         let mut values = Vec::new();
-        let mut short = |start_ts, value: &Blob| {
+        let mut short = |start_ts, value: &Bytes| {
             if value.len() <= SHORT_VALUE {
-                return value.to_bytes();
+                return value.clone();
             }
-            values.push(MvccValue { start_ts, value: value.to_bytes() });
+            values.push(MvccValue { start_ts, value: value.clone() });
             Bytes::new()
         };
         let held = self.lock(key);
         let lock = held.and_then(|held| held.holders().first()).map(|lock| MvccLock {
             r#type: lock.op.into(),
             start_ts: lock.start_ts,
-            primary: lock.primary.to_bytes(),
+            primary: lock.primary.clone(),
             short_value: short(lock.start_ts, &lock.value),
             ..Default::default()
         });

@@ -12,13 +12,12 @@ use locktide_proto::kvrpcpb::{
 };
 
 use super::batch::Batch;
-use super::blob::Blob;
 use super::history::{Outcome, Record};
 use super::lock::{Held, Lock};
-use super::{Engine, Refusal, Scope};
+use super::{Engine, Refusal, Scope, range};
 
 /// A region is resolved in rounds of this many locks, and a refusal undoes only its own round.
-pub(super) const LOCKS_PER_ROUND: usize = 256;
+const LOCKS_PER_ROUND: usize = 256;
 
 /// Who asks for a rollback, which decides how long its record must last.
 #[derive(Clone, Copy, PartialEq)]
@@ -114,12 +113,9 @@ impl Engine {
         scope: &mut Scope<'_>,
         verdicts: &BTreeMap<u64, u64>,
     ) -> Result<(), Refusal> {
-        let mut cursor = Some(Blob::new(scope.start));
+        let mut cursor = Some(Bytes::copy_from_slice(scope.start));
         while let Some(start) = cursor {
-            cursor = match self.plain_round(scope, &start, verdicts) {
-                Some(round) => self.finish_plain_round(scope.store, round),
-                None => self.write(scope, |batch| batch.finish_round(&start, verdicts))?,
-            };
+            cursor = self.write(scope, |batch| batch.finish_round(&start, verdicts))?;
         }
         Ok(())
     }
@@ -127,17 +123,17 @@ impl Engine {
 
 impl Batch<'_, '_> {
     /// Returns the key at which the next round starts, if one is needed.
-    pub(super) fn finish_round(
+    fn finish_round(
         &mut self,
         start: &[u8],
         verdicts: &BTreeMap<u64, u64>,
-    ) -> Result<Option<Blob>, Refusal> {
+    ) -> Result<Option<Bytes>, Refusal> {
         let mut finished = 0;
-        for (key, held) in self.engine.stored.range(start, self.scope.end) {
+        for (key, held) in range(&self.engine.stored, start, self.scope.end) {
             for lock in held.holders() {
                 let Some(&commit_ts) = verdicts.get(&lock.start_ts) else { continue };
                 if finished == LOCKS_PER_ROUND {
-                    return Ok(Some(Blob::new(key)));
+                    return Ok(Some(key.clone()));
                 }
                 finished += 1;
                 if commit_ts == 0 {
@@ -154,7 +150,7 @@ impl Batch<'_, '_> {
     fn commit(&mut self, key: &[u8], start_ts: u64, commit_ts: u64) -> Result<(), Refusal> {
         self.note_commit(start_ts);
         let held = self.edited_lock(key)?;
-        let Some((held, lock)) = held.as_deref().and_then(|held| Some((held, held.of(start_ts)?)))
+        let Some((held, lock)) = held.as_ref().and_then(|held| Some((held, held.of(start_ts)?)))
         else {
             return match self.history(key).outcome(start_ts) {
                 Some(Outcome::Committed(_)) => Ok(()),
@@ -191,7 +187,7 @@ impl Batch<'_, '_> {
         match self.history(key).outcome(start_ts) {
             Some(Outcome::Committed(commit_ts)) => return Err(Refusal::Committed(commit_ts)),
             Some(Outcome::RolledBack) => {}
-            None if kind == Rollback::Protected => self.forbid(key, start_ts, held.as_deref()),
+            None if kind == Rollback::Protected => self.forbid(key, start_ts, held.as_ref()),
             None => {
                 self.collapse_rollback(key, start_ts);
                 self.record_rollback(key, start_ts, kind);
@@ -243,7 +239,7 @@ impl Batch<'_, '_> {
             && lock.is_async
             && lock.min_commit_ts <= start_ts
         {
-            let mut lock = Lock::clone(lock);
+            let mut lock = lock.clone();
             lock.rollbacks.push(start_ts);
             self.store_lock(key, lock);
         }

@@ -3,17 +3,16 @@
 //! A key has one record per timestamp. A rollback sits at its transaction's start, and an async
 //! commit computes its timestamp, so the two can collide. The commit then stays and carries a flag.
 
+use bytes::Bytes;
 use locktide_proto::kvrpcpb::Op;
-use smallvec::SmallVec;
 
-use super::blob::Blob;
 use super::lock::Lock;
 
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default)]
 pub(super) struct Record {
     /// `Put`, `Del`, `Lock` or `Rollback`.
     pub op: Op,
-    pub value: Blob,
+    pub value: Bytes,
     pub start_ts: u64,
     pub commit_ts: u64,
     /// A rollback that a later rollback may not replace.
@@ -29,9 +28,9 @@ pub(super) enum Outcome {
     RolledBack,
 }
 
-/// Records in ascending order of `commit_ts`. Most keys only ever get one.
-#[derive(Default, PartialEq)]
-pub(super) struct History(SmallVec<[Record; 1]>);
+/// Records in ascending order of `commit_ts`.
+#[derive(Default)]
+pub(super) struct History(Vec<Record>);
 
 impl Record {
     pub fn commit_of(lock: &Lock, commit_ts: u64) -> Self {
@@ -108,10 +107,6 @@ impl History {
 
     /// Keeps, of the records at or before `safe_point`, only the value visible there.
     pub fn gc(&mut self, safe_point: u64) {
-        // A lone value stays at any safe point. Most keys have just that, and GC visits them all.
-        if matches!(self.0[..], [Record { op: Op::Put, .. }]) {
-            return;
-        }
         let visible = self.visible(safe_point).map(|record| record.commit_ts);
         self.0.retain(|record| record.commit_ts > safe_point || Some(record.commit_ts) == visible);
     }

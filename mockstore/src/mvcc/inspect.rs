@@ -1,11 +1,11 @@
 //! Looking at the data from outside the protocol, which raises no max ts and waits for no lock.
 
 use bytes::Bytes;
+use itertools::{EitherOrBoth, Itertools};
 use locktide_proto::kvrpcpb::Op;
 
-use super::Engine;
 use super::history::Outcome;
-use super::read::merge;
+use super::{Engine, range};
 
 impl Engine {
     /// The key and start of every lock, in key order. Each holder of a shared lock counts.
@@ -13,15 +13,16 @@ impl Engine {
         let [stored, in_memory] = [&self.stored, &self.in_memory].map(|map| {
             map.iter().flat_map(|(key, held)| held.holders().iter().map(move |lock| (key, lock)))
         });
-        let locks = merge(stored, in_memory, |a, b| a.0.cmp(b.0));
-        locks.map(|(key, lock)| (key, lock.start_ts))
+        let locks =
+            stored.merge_join_by(in_memory, |a, b| a.0.cmp(b.0)).map(EitherOrBoth::into_left);
+        locks.map(|(key, lock)| (&key[..], lock.start_ts))
     }
 
     /// The locks that hold back a log-backup checkpoint, in key order: those with a change to log.
     pub fn pins(&self) -> impl Iterator<Item = (&[u8], u64)> {
         self.stored.iter().filter_map(|(key, held)| {
             let lock = held.holders().first()?;
-            lock.changes_value().then_some((key, lock.start_ts))
+            lock.changes_value().then_some((&key[..], lock.start_ts))
         })
     }
 
@@ -32,9 +33,11 @@ impl Engine {
         end: Option<&[u8]>,
         after: u64,
     ) -> impl Iterator<Item = (&'a [u8], u64)> + use<'a> {
-        self.histories.range(start, end).flat_map(move |(key, history)| {
+        range(&self.histories, start, end).flat_map(move |(key, history)| {
             let newer = history.up_to(u64::MAX).take_while(move |it| it.commit_ts > after);
-            newer.filter(|it| matches!(it.op, Op::Put | Op::Del)).map(move |it| (key, it.commit_ts))
+            newer
+                .filter(|it| matches!(it.op, Op::Put | Op::Del))
+                .map(move |it| (&key[..], it.commit_ts))
         })
     }
 
@@ -50,7 +53,7 @@ impl Engine {
     }
 
     pub fn committed_value(&self, key: &[u8], ts: u64) -> Option<Bytes> {
-        self.history(key).visible(ts).map(|put| put.value.to_bytes())
+        self.history(key).visible(ts).map(|put| put.value.clone())
     }
 
     pub fn record_count(&self, key: &[u8]) -> usize {

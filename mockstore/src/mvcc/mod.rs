@@ -18,16 +18,12 @@
 //! merging or moving a region moves no data.
 
 mod batch;
-mod blob;
-mod collector;
 mod debug;
 mod finish;
 mod history;
 mod inspect;
-mod key_map;
 mod lock;
 mod pessimistic;
-mod plain_round;
 mod prewrite;
 mod read;
 mod refusal;
@@ -36,11 +32,11 @@ mod status;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ops::Bound::{Excluded, Included, Unbounded};
 
-pub(crate) use collector::Collector;
+use bytes::Bytes;
 use history::History;
-use key_map::KeyMap;
 use lock::Held;
 use refusal::Refusal;
 
@@ -48,16 +44,16 @@ use refusal::Refusal;
 #[derive(Default)]
 pub(crate) struct Engine {
     /// Locks that went through Raft.
-    stored: KeyMap<Held>,
+    stored: BTreeMap<Bytes, Held>,
     /// Pessimistic locks that only the region's leader knows. One hides a stored lock on its key.
-    in_memory: KeyMap<Held>,
-    histories: KeyMap<History>,
+    in_memory: BTreeMap<Bytes, Held>,
+    histories: BTreeMap<Bytes, History>,
     /// The history of every key that has no record.
     blank: History,
     /// `(start_ts, store)` for each transaction that a store has seen commit.
     known_commits: HashSet<(u64, u64)>,
     /// The keys that RawKV holds, which are not encoded.
-    pub raw_keys: BTreeSet<bytes::Bytes>,
+    pub raw_keys: BTreeSet<Bytes>,
     /// As with `resolved-ts.enable = false`.
     pub lacks_resolved_ts: bool,
     writes: Writes,
@@ -84,8 +80,8 @@ pub(crate) struct Scope<'a> {
 
 impl Engine {
     /// Drops every record that no snapshot at or after `safe_point` can see.
-    fn gc(&mut self, safe_point: u64) {
-        self.histories.retain(|history| {
+    pub fn gc(&mut self, safe_point: u64) {
+        self.histories.retain(|_, history| {
             history.gc(safe_point);
             !history.is_empty()
         });
@@ -94,20 +90,9 @@ impl Engine {
 
     /// Forgets the in-memory pessimistic locks of a range, as the failure of its leader does.
     pub fn lose_memory_locks(&mut self, start: &[u8], end: Option<&[u8]>) {
-        let keys: Vec<_> = self.in_memory.range(start, end).map(|(k, _)| k.to_vec()).collect();
+        let keys: Vec<_> = range(&self.in_memory, start, end).map(|(k, _)| k.clone()).collect();
         for key in keys {
             self.in_memory.remove(&key);
-        }
-    }
-
-    /// Moves the locks of neighbouring keys next to each other in memory.
-    pub fn compact(&mut self) {
-        // Freed at once, the old ones would lend their scattered places to the new.
-        let mut old = Vec::new();
-        for held in self.stored.values_mut().chain(self.in_memory.values_mut()) {
-            if let Some(copy) = held.copy_if_unshared() {
-                old.push(std::mem::replace(held, copy));
-            }
         }
     }
 
@@ -145,4 +130,13 @@ impl Scope<'_> {
         }
         Ok(())
     }
+}
+
+/// The entries in `[start, end)`, which are none if the bounds are reversed.
+fn range<'a, V>(
+    map: &'a BTreeMap<Bytes, V>,
+    start: &[u8],
+    end: Option<&[u8]>,
+) -> impl DoubleEndedIterator<Item = (&'a Bytes, &'a V)> + use<'a, V> {
+    map.range::<[u8], _>((Included(start), end.map_or(Unbounded, |end| Excluded(end.max(start)))))
 }

@@ -12,11 +12,10 @@ use locktide_proto::kvrpcpb::{
 };
 
 use super::batch::{Batch, check_key_size};
-use super::blob::Blob;
 use super::history::Record;
 use super::lock::{Held, Lock, Shared};
 use super::prewrite::conflict;
-use super::{Engine, Refusal, Scope};
+use super::{Engine, Refusal, Scope, range};
 
 /// What locking one key found.
 #[derive(Default)]
@@ -50,9 +49,9 @@ impl Engine {
     ) -> PessimisticRollbackResponse {
         let PessimisticRollbackRequest { mut keys, start_version, for_update_ts, .. } = request;
         if keys.is_empty() {
-            let stored = self.stored.range(scope.start, scope.end).map(|(key, _)| key);
-            let in_memory = self.in_memory.range(scope.start, scope.end).map(|(key, _)| key);
-            keys = stored.chain(in_memory).map(Bytes::copy_from_slice).collect();
+            let stored = range(&self.stored, scope.start, scope.end).map(|(key, _)| key);
+            let in_memory = range(&self.in_memory, scope.start, scope.end).map(|(key, _)| key);
+            keys = stored.chain(in_memory).cloned().collect();
         }
         let result = self.write(&mut scope, |batch| {
             for key in &keys {
@@ -104,7 +103,7 @@ impl Batch<'_, '_> {
                 // The refusal itself closes the set, so that new holders cannot starve a writer.
                 (Some(held @ Held::Shared(shared)), false) if !shared.is_closed => {
                     self.discard_edits();
-                    self.store_lock(key, Shared { is_closed: true, ..Shared::clone(shared) });
+                    self.store_lock(key, Shared { is_closed: true, ..shared.clone() });
                     return Ok(refused(Refusal::locked(held.info(key))));
                 }
                 (Some(held), _) => return Err(Refusal::locked(held.info(key))),
@@ -133,7 +132,7 @@ impl Batch<'_, '_> {
         if history.at(start_ts).is_some_and(|record| record.rolls_back(start_ts)) {
             return Err(Refusal::Abort("PessimisticLockRolledBack"));
         }
-        let value = history.visible(u64::MAX).map(|put| put.value.to_bytes());
+        let value = history.visible(u64::MAX).map(|put| put.value.clone());
         if requires_absence(mutation) && value.is_some() {
             return Err(retry.unwrap_or(Refusal::AlreadyExists(key.clone())));
         }
@@ -173,7 +172,7 @@ impl Batch<'_, '_> {
         if request.for_update_ts > own.for_update_ts {
             self.hold_in_memory(key, Lock { is_forced: own.is_forced, ..new_lock(request) });
         }
-        Ok(Found { value: visible.map(|put| put.value.to_bytes()), conflict_ts })
+        Ok(Found { value: visible.map(|put| put.value.clone()), conflict_ts })
     }
 }
 
@@ -218,7 +217,7 @@ fn report(request: &PessimisticLockRequest, found: Found, response: &mut Pessimi
 fn new_lock(request: &PessimisticLockRequest) -> Lock {
     Lock {
         op: Op::PessimisticLock,
-        primary: Blob::new(&request.primary_lock),
+        primary: Bytes::copy_from_slice(&request.primary_lock),
         start_ts: request.start_version,
         ttl: request.lock_ttl,
         for_update_ts: request.for_update_ts,

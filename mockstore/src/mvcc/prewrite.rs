@@ -4,8 +4,6 @@
 //! every read that the store has served. One-phase commit writes records at that timestamp at
 //! once. Either falls back to two phases, without failing, when the timestamp grows too large.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 use locktide_proto::kvrpcpb::prewrite_request::PessimisticAction;
 use locktide_proto::kvrpcpb::write_conflict::Reason;
@@ -15,10 +13,9 @@ use locktide_proto::kvrpcpb::{
 };
 
 use super::batch::{Batch, check_key_size};
-use super::blob::Blob;
 use super::history::{History, Outcome, Record};
 use super::lock::{Held, Lock};
-use super::{Engine, Refusal, Scope};
+use super::{Engine, Refusal, Scope, range};
 
 /// Above this many keys TiKV sorts an optimistic request, and skips its checks on an empty range.
 const SMALL_REQUEST: usize = 12;
@@ -39,7 +36,7 @@ struct Prewrite<'b, 'a, 's> {
     request: PrewriteRequest,
     is_retry: bool,
     /// The locks to write, each with what held its key before.
-    locks: Vec<(Bytes, Arc<Lock>, Option<Held>)>,
+    locks: Vec<(Bytes, Lock, Option<Held>)>,
 }
 
 /// One mutation, with what a pessimistic request says about it.
@@ -118,9 +115,9 @@ impl<'b, 'a, 's> Prewrite<'b, 'a, 's> {
                 batch.record_commit(&key, &lock, ts);
                 before.inspect(|held| batch.unlock(&key, held, lock.start_ts));
             } else if let Some(Held::Shared(shared)) = before {
-                batch.store_lock(&key, shared.with(Lock::clone(&lock)));
+                batch.store_lock(&key, shared.with(lock));
             } else {
-                batch.store_lock(&key, Held::Exclusive(lock));
+                batch.store_lock(&key, lock);
             }
         }
         if request.try_one_pc {
@@ -149,7 +146,7 @@ impl<'b, 'a, 's> Prewrite<'b, 'a, 's> {
             if mutations.len() > SMALL_REQUEST {
                 mutations.sort_by(|a, b| a.key.cmp(&b.key));
                 let (first, last) = (&mutations[0].key, &mutations[mutations.len() - 1].key);
-                let next = self.batch.engine.histories.range(first, None).next();
+                let next = range(&self.batch.engine.histories, first, None).next();
                 self.request.skip_constraint_check |= next.is_none_or(|(key, _)| key > last);
             }
             let actions = std::iter::repeat(PessimisticAction::SkipPessimisticCheck);
@@ -187,10 +184,6 @@ impl<'b, 'a, 's> Prewrite<'b, 'a, 's> {
         if matches!(held, Some(Held::Shared(_))) && matches!(step, Step::Ready(1..)) {
             return Err(Refusal::Abort("shared lock prewrite needs two-phase commit"));
         }
-        let lock = match self.locks.last() {
-            Some((_, previous, _)) if **previous == lock => previous.clone(),
-            _ => Arc::new(lock),
-        };
         self.locks.push((item.mutation.key.clone(), lock, held));
         Ok(step)
     }
@@ -234,15 +227,15 @@ impl<'b, 'a, 's> Prewrite<'b, 'a, 's> {
     fn new_lock(&self, mutation: &Mutation, pessimistic: Option<&Lock>) -> (Lock, Step) {
         let request = &self.request;
         let (op, value) = match mutation.op() {
-            Op::Put | Op::Insert => (Op::Put, Blob::new(&mutation.value)),
-            Op::Del => (Op::Del, Blob::default()),
-            _ => (Op::Lock, Blob::default()),
+            Op::Put | Op::Insert => (Op::Put, Bytes::copy_from_slice(&mutation.value)),
+            Op::Del => (Op::Del, Bytes::new()),
+            _ => (Op::Lock, Bytes::new()),
         };
         let kept = |field: fn(&Lock) -> u64| pessimistic.map_or(0, field);
         let mut lock = Lock {
             op,
             value,
-            primary: Blob::new(&request.primary_lock),
+            primary: Bytes::copy_from_slice(&request.primary_lock),
             start_ts: request.start_version,
             txn_size: request.txn_size,
             ttl: request.lock_ttl.max(kept(|lock| lock.ttl)),
@@ -261,7 +254,8 @@ impl<'b, 'a, 's> Prewrite<'b, 'a, 's> {
         lock.min_commit_ts = ts;
         lock.is_async = request.use_async_commit;
         if lock.is_async && mutation.key == *lock.primary {
-            lock.secondaries = request.secondaries.iter().map(|key| Blob::new(key)).collect();
+            lock.secondaries =
+                request.secondaries.iter().map(|key| Bytes::copy_from_slice(key)).collect();
         }
         (lock, Step::Ready(ts))
     }

@@ -3,9 +3,8 @@
 //! A read waits for any lock that could still commit inside its snapshot, whatever its TTL.
 //! Nothing refuses a read below the GC safe point: it returns whatever is left.
 
-use std::cmp::Ordering;
-
 use bytes::Bytes;
+use itertools::Itertools;
 use locktide_proto::kvrpcpb::write_conflict::Reason;
 use locktide_proto::kvrpcpb::{
     BatchGetRequest, BatchGetResponse, Context, GetRequest, GetResponse, IsolationLevel, KeyError,
@@ -15,7 +14,7 @@ use locktide_proto::kvrpcpb::{
 use super::history::Record;
 use super::lock::Held;
 use super::prewrite::conflict;
-use super::{Engine, Refusal, Scope};
+use super::{Engine, Refusal, Scope, range};
 use crate::topology::encode;
 
 impl Engine {
@@ -71,7 +70,7 @@ impl Engine {
                     if !context.committed_locks.contains(&lock.start_ts) {
                         return Err(Refusal::locked(lock.info(key)));
                     }
-                    return Ok((lock.op == Op::Put).then(|| lock.value.to_bytes()));
+                    return Ok((lock.op == Op::Put).then(|| lock.value.clone()));
                 }
             }
             (IsolationLevel::RcCheckTs, Some(lock)) => {
@@ -88,7 +87,7 @@ impl Engine {
             }
             _ => {}
         }
-        Ok(history.visible(ts).map(|put| put.value.to_bytes()))
+        Ok(history.visible(ts).map(|put| put.value.clone()))
     }
 
     fn scan_pairs(
@@ -104,11 +103,11 @@ impl Engine {
         if start < scope.start || scope.end.is_some_and(|edge| end > Some(edge)) {
             return Err(Refusal::Abort("InvalidReqRange"));
         }
-        let locked = self.stored.range(start, end).map(|(key, _)| key);
-        let written = self.histories.range(start, end).map(|(key, _)| key);
-        let keys: Box<dyn Iterator<Item = &[u8]>> = match request.reverse {
-            true => Box::new(merge(locked.rev(), written.rev(), |a, b| b.cmp(a))),
-            false => Box::new(merge(locked, written, |a, b| a.cmp(b))),
+        let locked = range(&self.stored, start, end).map(|(key, _)| key);
+        let written = range(&self.histories, start, end).map(|(key, _)| key);
+        let keys: Box<dyn Iterator<Item = &Bytes>> = match request.reverse {
+            true => Box::new(locked.rev().merge_by(written.rev(), |a, b| a > b).dedup()),
+            false => Box::new(locked.merge(written).dedup()),
         };
         let mut rows = 0..;
         let step = u64::from(request.sample_step.max(1));
@@ -135,18 +134,4 @@ fn pair(key: &[u8], read: Result<Option<Bytes>, Refusal>) -> Option<KvPair> {
         Ok(value) => Some(KvPair { value: value?, key: Bytes::copy_from_slice(key), error: None }),
         Err(refusal) => Some(KvPair { error: Some(refusal.into()), ..Default::default() }),
     }
-}
-
-/// Joins two sorted sequences. Of two equal items only the left one comes out.
-pub(super) fn merge<T>(
-    left: impl Iterator<Item = T>,
-    right: impl Iterator<Item = T>,
-    order: impl Fn(&T, &T) -> Ordering,
-) -> impl Iterator<Item = T> {
-    let (mut left, mut right) = (left.peekable(), right.peekable());
-    std::iter::from_fn(move || match left.peek().zip(right.peek()).map(|(l, r)| order(l, r)) {
-        Some(Ordering::Greater) => right.next(),
-        Some(Ordering::Equal) => right.next().and(left.next()),
-        Some(Ordering::Less) | None => left.next().or_else(|| right.next()),
-    })
 }

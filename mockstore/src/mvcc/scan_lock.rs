@@ -1,16 +1,11 @@
 //! Listing the locks of a region.
 
-use std::borrow::Cow;
-
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
+use itertools::{EitherOrBoth, Itertools};
 use locktide_proto::kvrpcpb::{LockInfo, ScanLockRequest, ScanLockResponse};
 
 use super::lock::Held;
-use super::read::merge;
-use super::{Engine, Refusal, Scope};
-
-/// The keys of a reply share buffers of this size. An allocation for each is a cache miss.
-const BUFFER_BYTES: usize = 4096;
+use super::{Engine, Refusal, Scope, range};
 
 impl Engine {
     /// Lists what lies in both the request's range and the region.
@@ -32,15 +27,16 @@ impl Engine {
         let limit = if limit == 0 { usize::MAX } else { limit as usize };
 
         let [stored, in_memory] = [&self.stored, &self.in_memory].map(|map| {
-            map.range(start, end)
-                .filter_map(|(key, held)| Some((key, held.view(|l| l.start_ts <= max_version)?)))
+            range(map, start, end)
+                .filter_map(|(key, held)| Some((key, held.filter(|l| l.start_ts <= max_version)?)))
         });
         let mut in_memory = in_memory.peekable();
         let locks = if in_memory.peek().is_none() {
             first_holders(stored, limit)
         } else {
             // On this path TiKV counts keys, and shows a stored lock over the one that hides it.
-            let keys = merge(stored, in_memory, |a, b| a.0.cmp(b.0));
+            let keys =
+                stored.merge_join_by(in_memory, |a, b| a.0.cmp(b.0)).map(EitherOrBoth::into_left);
             keys.take(limit).map(|(key, held)| held.info(key)).collect()
         };
         ScanLockResponse { locks, ..Default::default() }
@@ -48,11 +44,8 @@ impl Engine {
 }
 
 /// Counts each holder of a shared lock, so the page can end among them, after the oldest.
-fn first_holders<'a>(
-    keys: impl Iterator<Item = (&'a [u8], Cow<'a, Held>)>,
-    limit: usize,
-) -> Vec<LockInfo> {
-    let (mut locks, mut room, mut buffer) = (Vec::new(), limit, BytesMut::new());
+fn first_holders<'a>(keys: impl Iterator<Item = (&'a Bytes, Held)>, limit: usize) -> Vec<LockInfo> {
+    let (mut locks, mut room) = (Vec::new(), limit);
     for (key, held) in keys {
         if held.holders().len() > room {
             let mut starts: Vec<_> = held.holders().iter().map(|lock| lock.start_ts).collect();
@@ -61,18 +54,10 @@ fn first_holders<'a>(
             break;
         }
         room -= held.holders().len();
-        locks.push(held.info_with(key, |bytes| copy_into(&mut buffer, bytes)));
+        locks.push(held.info(key));
         if room == 0 {
             break;
         }
     }
     locks
-}
-
-fn copy_into(buffer: &mut BytesMut, bytes: &[u8]) -> Bytes {
-    if buffer.capacity() < bytes.len() {
-        *buffer = BytesMut::with_capacity(bytes.len().max(BUFFER_BYTES));
-    }
-    buffer.extend_from_slice(bytes);
-    buffer.split().freeze()
 }

@@ -79,7 +79,7 @@ impl Engine {
             match batch.lock(&key)?.filter(|held| held.of(start_version).is_some()) {
                 Some(Held::Exclusive(lock)) if lock.ttl >= advise_lock_ttl => Ok(lock.ttl),
                 Some(Held::Exclusive(lock)) => {
-                    batch.store_lock(&key, Lock { ttl: advise_lock_ttl, ..Lock::clone(lock) });
+                    batch.store_lock(&key, Lock { ttl: advise_lock_ttl, ..lock.clone() });
                     Ok(advise_lock_ttl)
                 }
                 Some(shared) => Err(Refusal::primary_mismatch(shared.info(&key))),

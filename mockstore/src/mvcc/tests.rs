@@ -4,7 +4,7 @@ use bytes::Bytes;
 use locktide_proto::kvrpcpb::prewrite_request::PessimisticAction;
 use locktide_proto::kvrpcpb::*;
 
-use super::{Collector, Engine, Scope, Writes};
+use super::{Engine, Scope, Writes};
 
 /// One store that leads the region `["a", "n")`.
 #[derive(Default)]
@@ -118,24 +118,6 @@ fn gc_drops_a_deleted_key_whole_and_steps_over_other_records() {
     store.engine.gc(41);
     assert_eq!((store.engine.record_count(b"b"), store.engine.record_count(b"c")), (1, 0));
     assert_eq!(store.engine.committed_value(b"b", 41).unwrap(), "b");
-}
-
-#[test]
-fn the_latest_safe_point_is_collected_once_before_the_next_look() {
-    let (mut store, mut collector) = (Store::default(), Collector::default());
-    for start_ts in [10, 20, 30] {
-        store.write(Op::Put, "b", start_ts);
-    }
-    *collector.engine() = store.engine;
-    collector.collect_up_to(25);
-    collector.collect_up_to(35);
-    assert_eq!(collector.engine().record_count(b"b"), 1);
-
-    // What is written below the safe point afterwards waits for the next one.
-    let mut store = Store::default();
-    store.resolve(&["c"], 15, 0);
-    *collector.engine() = store.engine;
-    assert_eq!(collector.engine().record_count(b"c"), 1);
 }
 
 #[test]

@@ -30,7 +30,7 @@ struct Links {
 impl Cluster {
     /// Connects clients in this process to the cluster, without sockets.
     pub fn connector(&self) -> Arc<dyn Connector> {
-        Arc::new(Direct(self.internal()))
+        self.host().connector()
     }
 
     /// Adds a machine whose links to the nodes can be cut one by one.
@@ -91,8 +91,8 @@ impl Host {
 
 impl Connector for Host {
     fn connect(&self, address: &str) -> Result<Channel, BoxError> {
-        let host = self.clone();
-        Ok(channel(address, move |address, request| host.send(address, request)))
+        let (host, address) = (self.clone(), without_scheme(address).to_owned());
+        Ok(Channel::new(tower::service_fn(move |request| host.send(&address, request))))
     }
 }
 
@@ -100,22 +100,4 @@ impl fmt::Debug for Host {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Host").finish_non_exhaustive()
     }
-}
-
-/// A host whose links never fail, and which therefore does not pay for them.
-struct Direct(Cluster);
-
-impl Connector for Direct {
-    fn connect(&self, address: &str) -> Result<Channel, BoxError> {
-        let cluster = self.0.clone();
-        Ok(channel(address, move |address, request| deliver(&cluster, address, request)))
-    }
-}
-
-fn channel(
-    address: &str,
-    send: impl Fn(&str, Request) -> Reply + Clone + Send + Sync + 'static,
-) -> Channel {
-    let address: Arc<str> = without_scheme(address).into();
-    Channel::new(tower::service_fn(move |request| send(&address, request)))
 }

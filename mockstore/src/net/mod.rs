@@ -6,7 +6,6 @@
 
 mod control;
 mod host;
-mod receipt;
 mod router;
 mod switch;
 mod tcp;
@@ -23,7 +22,6 @@ use tonic::Status;
 use tonic::transport::Server;
 
 pub use host::Host;
-pub(crate) use receipt::Receipt;
 use switch::{Line, Switch, refused};
 pub use tcp::Tls;
 

@@ -15,15 +15,12 @@ use tonic::Status;
 use tonic::transport::server::Connected;
 use tonic::transport::{Certificate, Identity, Server, ServerTlsConfig};
 
-use super::receipt::{Reader, Receipt};
 use super::router::{deliver, fail};
 use super::switch::refused;
 use crate::cluster::WeakCluster;
 
 /// TiKV's limit on the streams of one connection.
 const MAX_STREAMS: u32 = 1024;
-/// Wide enough that flow control never sets the pace of a benchmark.
-const WINDOW_BYTES: u32 = 16 << 20;
 /// Accepting fails while file descriptors are exhausted; retrying at once would spin.
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
@@ -47,10 +44,7 @@ impl fmt::Debug for Tls {
 
 /// A server with these certificates, or the reason why they are unusable.
 pub(super) fn server(tls: Option<Tls>) -> io::Result<Server> {
-    let server = Server::builder()
-        .max_concurrent_streams(MAX_STREAMS)
-        .initial_stream_window_size(WINDOW_BYTES)
-        .initial_connection_window_size(WINDOW_BYTES);
+    let server = Server::builder().max_concurrent_streams(MAX_STREAMS);
     match tls {
         Some(Tls(config)) => server
             .tls_config(config)
@@ -99,11 +93,7 @@ impl Acceptor {
             let dialled = self.cluster.upgrade()?.shared.network.dial(&self.address);
             if let (Ok((_, line)), Ok(())) = (dialled, stream.set_nodelay(true)) {
                 let broken = async move { line.broken().await }.boxed();
-                return Some(Connection {
-                    reader: Reader::new(&stream),
-                    stream,
-                    broken: Some(broken),
-                });
+                return Some(Connection { stream, broken: Some(broken) });
             }
         }
     }
@@ -112,7 +102,6 @@ impl Acceptor {
 /// A socket that fails when its node's switch breaks the line.
 struct Connection {
     stream: TcpStream,
-    reader: Reader,
     broken: Option<BoxFuture<'static, ()>>,
 }
 
@@ -127,11 +116,9 @@ impl Connection {
 }
 
 impl Connected for Connection {
-    type ConnectInfo = Receipt;
+    type ConnectInfo = ();
 
-    fn connect_info(&self) -> Receipt {
-        self.reader.receipt()
-    }
+    fn connect_info(&self) {}
 }
 
 impl AsyncRead for Connection {
@@ -140,9 +127,7 @@ impl AsyncRead for Connection {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        self.stream(cx)?;
-        let Self { stream, reader, .. } = &mut *self;
-        reader.poll_read(stream, cx, buffer)
+        self.stream(cx)?.poll_read(cx, buffer)
     }
 }
 

@@ -144,7 +144,7 @@ impl State {
     /// Raises the GC safe point and returns the one in force.
     pub(super) fn collect_up_to(&mut self, target: u64) -> u64 {
         if target > self.safe_points.gc() {
-            self.mvcc.collect_up_to(target);
+            self.mvcc.gc(target);
         }
         self.safe_points.raise_gc(target)
     }

@@ -27,11 +27,9 @@ pub struct HeldLock {
 }
 
 impl Cluster {
-    /// Lays the locks out in key order, as a store's files are. No answer changes, but after many
-    /// transactions have been planted, scans and resolutions cost the mock less CPU time.
-    pub fn compact(&self) {
-        self.state().mvcc.engine().compact();
-    }
+    /// Does nothing.
+    #[deprecated(note = "it has no effect, so the call can go")]
+    pub fn compact(&self) {}
 
     /// Starts a transaction that will write `keys`, the first as its primary. Nothing is locked yet.
     ///
@@ -39,10 +37,7 @@ impl Cluster {
     ///
     /// If there are no keys.
     pub fn begin<K: AsRef<[u8]>>(&self, keys: impl IntoIterator<Item = K>) -> Txn {
-        // One buffer, as when a request brings the keys. A large transaction resolves much faster so.
-        let keys: Vec<K> = keys.into_iter().collect();
-        let mut buffer: Bytes = keys.iter().flat_map(|key| key.as_ref()).copied().collect();
-        Txn::new(self, keys.iter().map(|key| buffer.split_to(key.as_ref().len()).into()).collect())
+        Txn::new(self, keys.into_iter().map(|key| Key::from(key.as_ref())).collect())
     }
 
     /// Leaves a transaction on `keys` as a crashed client would: see [`Txn::leave`].
@@ -64,12 +59,12 @@ impl Cluster {
     /// Stores `key` as RawKV does under API V1. All that shows of it is a fault of TiKV: a key
     /// of under 8 bytes makes `MvccGetByKey` fail on the keys before it in its region.
     pub fn put_raw_key(&self, key: impl AsRef<[u8]>) {
-        self.state().mvcc.engine().raw_keys.insert(Bytes::copy_from_slice(key.as_ref()));
+        self.state().mvcc.raw_keys.insert(Bytes::copy_from_slice(key.as_ref()));
     }
 
     /// The value that was committed to `key` as of `ts`, unless GC has dropped it. Ignores locks.
     pub fn read(&self, key: impl AsRef<[u8]>, ts: Timestamp) -> Option<Bytes> {
-        self.state().mvcc.engine().committed_value(key.as_ref(), ts.get())
+        self.state().mvcc.committed_value(key.as_ref(), ts.get())
     }
 
     /// Every lock, in key order. Each holder of a shared one is listed.
@@ -78,16 +73,16 @@ impl Cluster {
             key: key.into(),
             start_ts: Timestamp::new(start_ts),
         };
-        self.state().mvcc.engine().locks().map(held).collect()
+        self.state().mvcc.locks().map(held).collect()
     }
 
     /// How many locks there are, counting each holder of a shared one.
     pub fn lock_count(&self) -> usize {
-        self.state().mvcc.engine().locks().count()
+        self.state().mvcc.locks().count()
     }
 
     /// How many commit and rollback records `key` has.
     pub fn version_count(&self, key: impl AsRef<[u8]>) -> usize {
-        self.state().mvcc.engine().record_count(key.as_ref())
+        self.state().mvcc.record_count(key.as_ref())
     }
 }

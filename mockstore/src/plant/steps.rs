@@ -256,8 +256,8 @@ impl Txn {
         let ((start, end), store) = (region.raw_bounds(), region.leader.ok_or(Refused::NoLeader)?);
         let max_ts = &mut topology.store_mut(store).max_ts;
         let (start, end) = (start.as_bytes(), end.as_ref().map(Key::as_bytes));
-        let response = request(mvcc.engine(), Scope { store, start, end, max_ts });
-        if let Some(reason) = mvcc.engine().take_crash() {
+        let response = request(mvcc, Scope { store, start, end, max_ts });
+        if let Some(reason) = mvcc.take_crash() {
             self.cluster.record_crash(format!("a planted step would crash TiKV: {reason}"));
         }
         self.cluster.shared.locks_changed.notify_waiters();

@@ -156,8 +156,8 @@ impl Txn {
     /// GC drops a commit record once a later write to the key is at or below the safe point, and
     /// such a key then counts as not committed.
     pub fn fate(&self) -> Fate {
-        let (mut state, start_ts) = (self.cluster.state(), self.start_ts.get());
-        let engine = state.mvcc.engine();
+        let (state, start_ts) = (self.cluster.state(), self.start_ts.get());
+        let engine = &state.mvcc;
         let mut held = self.keys.iter().chain(self.claims.keys());
         if held.any(|key| engine.is_locked_by(key.as_bytes(), start_ts)) {
             return Fate::Locked;

@@ -1,6 +1,5 @@
 //! What the store needs to know about each kind of request.
 
-use futures::future::BoxFuture;
 use locktide_proto::errorpb;
 use locktide_proto::kvrpcpb::*;
 use tonic::Status;
@@ -22,14 +21,10 @@ pub(super) trait Command: Sized + Send + 'static {
 
     fn context(&self) -> Option<&Context>;
     fn refuse(error: Box<errorpb::Error>) -> Self::Reply;
-    fn run(self, store: &Store) -> Progress<Self::Reply>;
-}
-
-/// How far a command gets when it is run.
-pub(super) enum Progress<R> {
-    Ended(Result<Applied<R>, Status>),
-    /// It may have to wait for a lock, and does nothing until it is polled.
-    Waiting(BoxFuture<'static, Result<Applied<R>, Status>>),
+    fn run(
+        self,
+        store: &Store,
+    ) -> impl Future<Output = Result<Applied<Self::Reply>, Status>> + Send;
 }
 
 /// A command that the MVCC engine executes.
@@ -51,7 +46,7 @@ pub(super) trait Checked {
 }
 
 macro_rules! commands {
-    ($($rpc:ident: $request:ident -> $reply:ident, $run:ident $(, $execute:ident)?;)*) => {$(
+    ($($rpc:ident: $request:ident -> $reply:ident, $run:ident $(.$await:ident)? $(, $execute:ident)?;)*) => {$(
         impl Command for $request {
             type Reply = $reply;
             const RPC: Rpc = Rpc::$rpc;
@@ -64,8 +59,8 @@ macro_rules! commands {
                 $reply { region_error: Some(error), ..Default::default() }
             }
 
-            fn run(self, store: &Store) -> Progress<$reply> {
-                commands!(@run $run, store, self)
+            async fn run(self, store: &Store) -> Result<Applied<$reply>, Status> {
+                store.$run(self)$(.$await)?
             }
         }
 
@@ -75,10 +70,6 @@ macro_rules! commands {
             }
         })?
     )*};
-    (@run wait_for_locks, $store:ident, $request:ident) => {
-        Progress::Waiting(Box::pin($store.clone().wait_for_locks($request)))
-    };
-    (@run $run:ident, $store:ident, $request:ident) => { Progress::Ended($store.$run($request)) };
 }
 
 // Each row names the store's method that runs the request, then the engine's.
@@ -87,7 +78,7 @@ commands! {
     BatchGet: BatchGetRequest -> BatchGetResponse, apply, batch_get;
     Scan: ScanRequest -> ScanResponse, apply, scan;
     Prewrite: PrewriteRequest -> PrewriteResponse, apply, prewrite;
-    PessimisticLock: PessimisticLockRequest -> PessimisticLockResponse, wait_for_locks, pessimistic_lock;
+    PessimisticLock: PessimisticLockRequest -> PessimisticLockResponse, wait_for_locks.await, pessimistic_lock;
     PessimisticRollback: PessimisticRollbackRequest -> PessimisticRollbackResponse, apply, pessimistic_rollback;
     Commit: CommitRequest -> CommitResponse, apply, commit;
     BatchRollback: BatchRollbackRequest -> BatchRollbackResponse, apply, batch_rollback;

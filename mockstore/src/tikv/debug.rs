@@ -13,7 +13,7 @@ impl Debug for Store {
         &self,
         request: Request<ScanMvccRequest>,
     ) -> Result<Response<BoxStream<ScanMvccResponse>>, Status> {
-        let scanned = self.cluster.state().mvcc.engine().scan_mvcc(request.get_ref());
+        let scanned = self.cluster.state().mvcc.scan_mvcc(request.get_ref());
         let replies = scanned.map_err(|cause| {
             let report =
                 format!("a ScanMvcc request would have crashed store {}: {cause}", self.id);

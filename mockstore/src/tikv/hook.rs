@@ -120,9 +120,6 @@ impl Store {
         request: ScanLockRequest,
     ) -> Result<Applied<ScanLockResponse>, Status> {
         let hook = &self.cluster.shared.scan_hook;
-        if !hook.is_set() {
-            return self.apply(request);
-        }
         let mut applied = self.apply(request.clone())?;
         let reply = &mut applied.reply;
         if reply.region_error.is_none() {

@@ -2,8 +2,7 @@
 //!
 //! A store has a fixed number of workers. A request takes the one that is free first, keeps it
 //! for its cost, and is answered when that time is up. The schedule is computed, not waited for,
-//! so a late timer delays one reply and takes no capacity from the store. It starts when the
-//! request arrives, so decoding and the engine's work are part of the cost. Sending comes on top.
+//! so a late timer delays one reply and takes no capacity from the store.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -36,7 +35,7 @@ impl Latency {
     /// that it changes, and at least once. A store serves 64 requests at once, and queues the rest.
     ///
     /// The time counts from the request's arrival, so an injected delay overlaps it. No reply is
-    /// early. Except over TCP on Linux, its wait is rounded up to a whole millisecond.
+    /// early. Its wait is rounded up to a whole millisecond.
     pub fn new(read: Duration, write: Duration) -> Self {
         Self { read, write }
     }
@@ -67,20 +66,12 @@ impl Queue {
 }
 
 impl Store {
-    /// Returns when the reply to a request that made `writes` is due.
-    pub(super) fn book(&self, arrived: Instant, writes: Writes) -> Instant {
+    /// Waits until the reply to a request that made `writes` is due.
+    pub(super) async fn wait_out_latency(&self, arrived: Instant, writes: Writes) {
         let cost = self.cluster.shared.latency.cost(writes);
-        if cost.is_zero() {
-            return arrived;
-        }
-        self.cluster.state().topology.store_mut(self.id).queue.book(arrived, cost)
-    }
-
-    pub(super) async fn wait_until(&self, due: Instant) {
-        match &self.cluster.shared.real_timer {
-            Some(timer) => timer.sleep_until(due.into_std()).await,
-            None if due > Instant::now() => tokio::time::sleep_until(due).await,
-            None => {}
+        if !cost.is_zero() {
+            let due = self.cluster.state().topology.store_mut(self.id).queue.book(arrived, cost);
+            tokio::time::sleep_until(due).await;
         }
     }
 }

@@ -26,7 +26,7 @@ struct Waiting<'a>(&'a Store, Vec<(u64, u64)>);
 
 impl Store {
     pub(super) async fn wait_for_locks(
-        self,
+        &self,
         request: PessimisticLockRequest,
     ) -> Result<Applied<PessimisticLockResponse>, Status> {
         let deadline = Instant::now() + wait_limit(request.wait_timeout);
@@ -38,7 +38,7 @@ impl Store {
                 return Ok(applied);
             };
             let holders = holders(&obstacle);
-            let _waiting = match Waiting::begin(&self, &request, holders) {
+            let _waiting = match Waiting::begin(self, &request, holders) {
                 Ok(waiting) => waiting,
                 Err(holder) => {
                     applied.reply.errors = vec![deadlock(holder.clone())];
@@ -51,8 +51,8 @@ impl Store {
             // Only a forced request is handed the lock. Any other has to ask again, so the
             // request of a client that has died leaves nothing behind.
             let is_forced = request.wake_up_mode() == WakeUpModeForceLock;
-            let mut state = self.cluster.state();
-            let engine = state.mvcc.engine();
+            let state = self.cluster.state();
+            let engine = &state.mvcc;
             let remains = |holder: &LockInfo| engine.is_locked_by(&holder.key, holder.lock_version);
             if !is_forced && !holders.iter().any(remains) {
                 applied.reply.errors = vec![ask_again(&request, holders[0].clone())];

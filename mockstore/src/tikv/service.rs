@@ -7,7 +7,6 @@ use tonic::codegen::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::Store;
-use crate::net::Receipt;
 
 macro_rules! service {
     ($($method:ident($request:ident) -> $reply:ident;)*) => {
@@ -17,8 +16,7 @@ macro_rules! service {
                 &self,
                 request: Request<$request>,
             ) -> Result<Response<$reply>, Status> {
-                let arrived = Receipt::of(&request).time();
-                self.call(request.into_inner(), arrived).await.map(Response::new)
+                self.call(request.into_inner()).await.map(Response::new)
             })*
 
             /// Stale reads are not modelled, and zero says that none is safe.
@@ -33,8 +31,7 @@ macro_rules! service {
                 &self,
                 request: Request<Streaming<BatchCommandsRequest>>,
             ) -> Result<Response<BoxStream<BatchCommandsResponse>>, Status> {
-                let receipt = Receipt::of(&request);
-                Ok(self.serve_batches(request.into_inner(), receipt).into())
+                Ok(self.serve_batches(request.into_inner()).into())
             }
         }
     };

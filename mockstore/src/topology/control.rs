@@ -202,6 +202,6 @@ impl State {
         let region = self.topology.region_mut(id);
         region.leader = None;
         let (start, end) = region.raw_bounds();
-        self.mvcc.engine().lose_memory_locks(start.as_bytes(), end.as_ref().map(Key::as_bytes));
+        self.mvcc.lose_memory_locks(start.as_bytes(), end.as_ref().map(Key::as_bytes));
     }
 }

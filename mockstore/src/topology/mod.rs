@@ -19,8 +19,8 @@ use bytes::Bytes;
 use locktide_proto::metapb;
 
 pub use control::RegionView;
+pub(crate) use keys::encode;
 pub use keys::region_key;
-pub(crate) use keys::{encode, even_splits};
 pub(crate) use region::RegionInfo;
 pub(crate) use store::{Health, Role, StoreInfo};
 

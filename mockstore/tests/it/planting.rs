@@ -51,27 +51,6 @@ async fn each_kind_of_debris_leaves_its_own_locks_and_commits() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn compacting_changes_no_lock() {
-    for &debris in Debris::ALL {
-        let cluster = cluster();
-        cluster.plant(debris, KEYS);
-        let scan_all = async || {
-            let mut locks = Vec::new();
-            for key in KEYS {
-                locks.extend(scan(&cluster, &context(&cluster, key).await).await.unwrap().locks);
-            }
-            locks
-        };
-        let before = scan_all().await;
-
-        cluster.compact();
-
-        assert_eq!(before.len(), cluster.locks().len(), "{debris:?}");
-        assert_eq!(scan_all().await, before, "{debris:?}");
-    }
-}
-
-#[tokio::test(start_paused = true)]
 async fn a_fate_tells_whole_transactions_from_torn_ones() {
     let cluster = cluster();
     let mut committed = cluster.plant(Debris::PrimaryCommitted, ["a", "x"]);

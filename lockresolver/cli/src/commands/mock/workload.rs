@@ -71,7 +71,6 @@ impl Workload {
             own[1..].sort_unstable();
             self.txns.push(crash.run(cluster.begin(&own), &own)?);
         }
-        cluster.compact();
         Ok(())
     }
 
