@@ -57,32 +57,38 @@
 //! missed lock shows as lost data. A request that would crash a real store fails the test that
 //! sent it: the last [`Cluster`] handle panics when it is dropped.
 
-mod backup;
-mod br;
+// From the bottom up. Each module imports only those of the rows before its own.
+//
+//   model            what the cluster holds, and its rules; nothing in it waits
+//   net              addresses, ports, and the switch before each node
+//   cluster          the handle that shares those two, and the gate that every request passes
+//   server           the gRPC services, in process and over TCP
+//   control, plant   what a test does to a cluster
 mod cluster;
-mod etcd;
-mod faults;
-mod mvcc;
+mod control;
+mod model;
 mod net;
-mod pd;
 mod plant;
-mod tikv;
-mod topology;
+mod server;
 
 #[doc(no_inline)]
 pub use bytes::Bytes;
 pub use gcutil::{Hold, Key, KeyRange, PdApi, Timestamp};
 pub use locktide_proto::{BoxError, Channel, Connector};
 
-pub use backup::BackupFault;
-pub use cluster::{Builder, Cluster};
-pub use etcd::{BackupTask, Change, Etcd};
-pub use faults::{Effect, Fault, Injected, RegionError, Rpc};
-pub use net::{Host, Node, Tls};
-pub use pd::{Misreport, PdCondition};
+pub use cluster::Cluster;
+pub use control::{Builder, RegionView};
+pub use model::backup::BackupFault;
+pub use model::etcd::{BackupTask, Change, Etcd};
+pub use model::faults::{Effect, Fault, Injected, RegionError, Rpc};
+pub use model::keys::region_key;
+pub use model::latency::Latency;
+pub use model::lock_scan::{LockScan, ScannedLock};
+pub use model::node::Node;
+pub use model::pd::{Misreport, PdCondition};
+pub use net::Tls;
 pub use plant::{Debris, Fate, HeldLock, Refused, Txn};
-pub use tikv::{Latency, LockScan, ScannedLock};
-pub use topology::{RegionView, region_key};
+pub use server::Host;
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -4,8 +4,8 @@
 //! consistent cluster. That mutex is never held across an await or while a hook runs. It may be
 //! held while taking the network's lock, etcd's or the clock's, never the other way round.
 
-mod builder;
-mod clock;
+pub(crate) mod gate;
+mod hook;
 
 use std::fmt;
 use std::sync::{Arc, Weak};
@@ -16,17 +16,18 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
-pub use builder::Builder;
-pub(crate) use clock::Clock;
-
-use crate::backup::Backup;
-use crate::etcd::Etcd;
-use crate::faults::{Hook, RequestHook, Traffic};
-use crate::mvcc::Engine;
+use crate::model::clock::Clock;
+use crate::model::etcd::Etcd;
+use crate::model::faults::{Rpc, Traffic};
+use crate::model::latency::Latency;
+use crate::model::lock_scan::LockScan;
+use crate::model::node::Node;
+use crate::model::state::State;
 use crate::net::Network;
-use crate::pd::{PdState, SafePoints};
-use crate::tikv::{Latency, ScanHook, WaitGraph};
-use crate::topology::Topology;
+use hook::Hook;
+
+type RequestHook = dyn FnMut(&Cluster, Node, Rpc) + Send;
+type ScanHook = dyn FnMut(&Cluster, &mut LockScan) + Send;
 
 /// A mock cluster: PD with its etcd, and TiKV stores. Clones are handles to the same cluster.
 ///
@@ -50,12 +51,11 @@ use crate::topology::Topology;
 pub struct Cluster {
     pub(crate) shared: Arc<Shared>,
     /// Only the user's handles have one, so its panic is raised in the test and not in a task.
-    _witness: Option<Arc<Witness>>,
+    _guard: Option<Arc<ShutdownGuard>>,
 }
 
 pub(crate) struct Shared {
     pub id: u64,
-    pub flush_interval: Duration,
     pub latency: Latency,
     pub clock: Arc<Clock>,
     pub etcd: Etcd,
@@ -71,26 +71,30 @@ pub(crate) struct Shared {
     crashes: Mutex<Vec<String>>,
 }
 
-pub(crate) struct State {
-    pub topology: Topology,
-    pub mvcc: Engine,
-    pub backup: Backup,
-    pub pd: PdState,
-    pub safe_points: SafePoints,
-    pub waits: WaitGraph,
-}
-
 /// A handle that does not keep the state alive.
 #[derive(Clone)]
 pub(crate) struct WeakCluster(Weak<Shared>);
 
 /// Shuts the cluster down. `Shared` cannot, since every open stream and task keeps it alive.
-struct Witness(Arc<Shared>);
+struct ShutdownGuard(Arc<Shared>);
 
 impl Cluster {
-    /// Starts to describe a cluster: by default one PD, three stores and one region.
-    pub fn builder() -> Builder {
-        Builder::default()
+    pub(crate) fn new(id: u64, latency: Latency, network: Network, state: State) -> Self {
+        let shared = Arc::new(Shared {
+            id,
+            latency,
+            clock: Arc::clone(&state.clock),
+            etcd: state.etcd.clone(),
+            network,
+            traffic: Mutex::default(),
+            request_hook: Default::default(),
+            scan_hook: Default::default(),
+            locks_changed: Default::default(),
+            state: Mutex::new(state),
+            tasks: Mutex::new(Some(JoinSet::new())),
+            crashes: Mutex::default(),
+        });
+        Self { _guard: Some(Arc::new(ShutdownGuard(Arc::clone(&shared)))), shared }
     }
 
     /// The id that PD reports and that every request must carry.
@@ -113,11 +117,6 @@ impl Cluster {
         self.shared.clock.jump(by);
     }
 
-    /// How often the stores flush their log backup.
-    pub(crate) fn flush_interval(&self) -> Duration {
-        self.shared.flush_interval
-    }
-
     /// What would have crashed a real TiKV so far, and the panics of hooks.
     pub fn crashes(&self) -> Vec<String> {
         self.shared.crashes.lock().clone()
@@ -132,6 +131,18 @@ impl Cluster {
     /// writes one key twice.
     pub fn disable_resolved_ts(&self) {
         self.state().mvcc.lacks_resolved_ts = true;
+    }
+
+    /// A panic inside a server task would look like a lost connection and be retried, so that of
+    /// a hook is recorded as a crash, which fails the test.
+    pub(crate) fn run_hook<F: ?Sized>(&self, hook: &Hook<F>, call: impl FnOnce(&mut F)) {
+        if let Err(panic) = hook.run(call) {
+            self.record_crash(format!("a hook panicked: {panic}"));
+        }
+    }
+
+    pub(crate) fn assert_has(&self, node: Node) {
+        self.shared.network.address(node);
     }
 
     pub(crate) fn record_crash(&self, cause: String) {
@@ -157,7 +168,7 @@ impl Cluster {
 
     /// A handle that keeps the state alive, but neither delays the shutdown nor reports crashes.
     pub(crate) fn internal(&self) -> Self {
-        Self { shared: Arc::clone(&self.shared), _witness: None }
+        Self { shared: Arc::clone(&self.shared), _guard: None }
     }
 }
 
@@ -169,11 +180,11 @@ impl fmt::Debug for Cluster {
 
 impl WeakCluster {
     pub fn upgrade(&self) -> Option<Cluster> {
-        self.0.upgrade().map(|shared| Cluster { shared, _witness: None })
+        self.0.upgrade().map(|shared| Cluster { shared, _guard: None })
     }
 }
 
-impl Drop for Witness {
+impl Drop for ShutdownGuard {
     fn drop(&mut self) {
         let Shared { network, tasks, request_hook, scan_hook, crashes, .. } = &*self.0;
         network.close();

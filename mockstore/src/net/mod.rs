@@ -4,16 +4,13 @@
 //! is refused, or reaches whichever store has it now. In process the addresses end in `.invalid`
 //! and can never be mistaken for a real host.
 
-mod control;
-mod host;
-mod router;
-mod switch;
-mod tcp;
+pub(crate) mod switch;
+mod tls;
 
 use std::collections::BTreeMap;
+use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
-use std::{fmt, io};
 
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
@@ -21,23 +18,11 @@ use tokio::task::JoinSet;
 use tonic::Status;
 use tonic::transport::Server;
 
-pub use host::Host;
-use switch::{Line, Switch, refused};
-pub use tcp::Tls;
+use switch::{Connection, Switch, refused};
+pub use tls::Tls;
 
-use crate::Cluster;
-use crate::cluster::WeakCluster;
-use crate::topology::Health;
-
-/// A server of the cluster.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Node {
-    /// The PD member with this index, counted from 0, and its etcd endpoint.
-    Pd(usize),
-    /// The store with this id, counted from 1.
-    Store(u64),
-}
+use crate::model::node::Node;
+use crate::model::topology::Health;
 
 pub(crate) struct Network(Mutex<Directory>);
 
@@ -75,12 +60,89 @@ impl Network {
         let sockets = Sockets {
             bind,
             scheme: if tls.is_some() { "https" } else { "http" },
-            server: tcp::server(tls)?,
+            server: tls::server(tls)?,
             listeners: Vec::new(),
             accepting: JoinSet::new(),
             served: 0,
         };
         Ok(Self(Mutex::new(Directory { sockets: Some(sockets), ..Default::default() })))
+    }
+
+    /// Gives `node` an address that no node has had, and breaks the calls made to its old one.
+    pub fn open_address(&self, node: Node) -> io::Result<()> {
+        let mut directory = self.0.lock();
+        let serial = directory.endpoints.get(&node).map_or(0, |endpoint| endpoint.opened) + 1;
+        let address = match (&mut directory.sockets, node) {
+            (Some(sockets), _) => sockets.open()?,
+            (None, Node::Pd(index)) => format!("pd-{index}.invalid:2379").into(),
+            (None, Node::Store(id)) if serial == 1 => format!("tikv-{id}.invalid:20160").into(),
+            (None, Node::Store(id)) => format!("tikv-{id}-{serial}.invalid:20160").into(),
+        };
+        let endpoint = directory.endpoints.entry(node).or_default();
+        (endpoint.address, endpoint.opened) = (address, serial);
+        endpoint.switch.break_connections();
+        Ok(())
+    }
+
+    pub fn nodes(&self) -> Vec<Node> {
+        self.0.lock().endpoints.keys().copied().collect()
+    }
+
+    /// # Panics
+    ///
+    /// If there is no such node.
+    pub fn address(&self, node: Node) -> String {
+        self.0.lock().endpoint(node).address.to_string()
+    }
+
+    pub fn swap_addresses(&self, nodes: [Node; 2]) {
+        let mut directory = self.0.lock();
+        let addresses = nodes.map(|node| directory.endpoint(node).address.clone());
+        for (node, address) in nodes.into_iter().zip(addresses.into_iter().rev()) {
+            let endpoint = directory.endpoint(node);
+            endpoint.address = address;
+            endpoint.switch.break_connections();
+        }
+    }
+
+    pub fn break_connections(&self) {
+        let directory = self.0.lock();
+        directory.endpoints.values().for_each(|endpoint| endpoint.switch.break_connections());
+    }
+
+    /// Stops accepting, until the next call of [`accept`](Self::accept).
+    pub fn set_tls(&self, tls: Tls) -> io::Result<()> {
+        let mut directory = self.0.lock();
+        let Some(sockets) = &mut directory.sockets else {
+            return Err(io::Error::new(io::ErrorKind::Unsupported, "the cluster has no sockets"));
+        };
+        sockets.server = tls::server(Some(tls))?;
+        sockets.scheme = "https";
+        sockets.accepting.abort_all();
+        sockets.served = 0;
+        Ok(())
+    }
+
+    pub fn set_health(&self, node: Node, health: Health) {
+        self.0.lock().endpoint(node).switch.set(health);
+    }
+
+    /// Runs `serve` on each port that nothing serves yet. Until then its callers wait in the backlog.
+    pub fn accept<F>(&self, serve: impl Fn(Server, Arc<TcpListener>, Arc<str>) -> F)
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let Some(sockets) = &mut self.0.lock().sockets else { return };
+        for (address, listener) in sockets.listeners[sockets.served..].iter().cloned() {
+            sockets.accepting.spawn(serve(sockets.server.clone(), listener, address));
+        }
+        sockets.served = sockets.listeners.len();
+    }
+
+    /// Blocks every other method until the result is dropped.
+    #[cfg(test)]
+    pub fn block(&self) -> impl Sized {
+        self.0.lock()
     }
 
     /// The address of `node` as PD lists its members: with a scheme.
@@ -97,11 +159,11 @@ impl Network {
         directory.endpoints.values().for_each(|endpoint| endpoint.switch.set(Health::Stopped));
     }
 
-    fn node_at(&self, address: &str) -> Result<Node, Status> {
+    pub fn node_at(&self, address: &str) -> Result<Node, Status> {
         self.0.lock().at(address).map(|(&node, _)| node)
     }
 
-    fn dial(&self, address: &str) -> Result<(Node, Line), Status> {
+    pub fn dial(&self, address: &str) -> Result<(Node, Connection), Status> {
         let directory = self.0.lock();
         let (&node, endpoint) = directory.at(address)?;
         Ok((node, endpoint.switch.open()?))
@@ -133,77 +195,5 @@ impl Sockets {
         let address: Arc<str> = local.to_string().into();
         self.listeners.push((Arc::clone(&address), Arc::new(TcpListener::from_std(listener)?)));
         Ok(address)
-    }
-
-    fn accept(&mut self, cluster: &WeakCluster) {
-        for (address, listener) in self.listeners[self.served..].iter().cloned() {
-            let (cluster, server) = (cluster.clone(), self.server.clone());
-            self.accepting.spawn(tcp::listen(cluster, server, listener, address));
-        }
-        self.served = self.listeners.len();
-    }
-}
-
-impl Cluster {
-    /// Gives `node` an address that no node has had, and breaks the calls made to its old one.
-    pub(crate) fn open_address(&self, node: Node) -> io::Result<()> {
-        let mut directory = self.shared.network.0.lock();
-        let serial = directory.endpoints.get(&node).map_or(0, |endpoint| endpoint.opened) + 1;
-        let address = match (&mut directory.sockets, node) {
-            (Some(sockets), _) => sockets.open()?,
-            (None, Node::Pd(index)) => format!("pd-{index}.invalid:2379").into(),
-            (None, Node::Store(id)) if serial == 1 => format!("tikv-{id}.invalid:20160").into(),
-            (None, Node::Store(id)) => format!("tikv-{id}-{serial}.invalid:20160").into(),
-        };
-        let endpoint = directory.endpoints.entry(node).or_default();
-        (endpoint.address, endpoint.opened) = (address, serial);
-        endpoint.switch.break_lines();
-        Ok(())
-    }
-
-    /// Starts to serve the ports opened so far. Until then their callers wait in the backlog.
-    pub(crate) fn accept_connections(&self) {
-        if let Some(sockets) = &mut self.shared.network.0.lock().sockets {
-            sockets.accept(&self.downgrade());
-        }
-    }
-}
-
-impl fmt::Display for Node {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Pd(index) => write!(f, "PD member {index}"),
-            Self::Store(id) => write!(f, "store {id}"),
-        }
-    }
-}
-
-fn without_scheme(address: &str) -> &str {
-    address.split_once("://").map_or(address, |(_, rest)| rest).trim_end_matches('/')
-}
-
-#[cfg(test)]
-mod tests {
-    use std::thread;
-    use std::time::Duration;
-
-    use super::*;
-
-    #[tokio::test]
-    async fn a_joining_store_is_not_listed_before_it_has_an_address() {
-        let cluster = Cluster::builder().stores(1).build();
-        thread::scope(|scope| {
-            // While this is held, no node can get an address.
-            let directory = cluster.shared.network.0.lock();
-            scope.spawn(|| cluster.add_store());
-            thread::sleep(Duration::from_millis(100));
-            let listing = scope.spawn(|| cluster.stores());
-            thread::sleep(Duration::from_millis(100));
-            if listing.is_finished() {
-                assert_eq!(listing.join().unwrap(), [1]);
-            }
-            drop(directory);
-        });
-        assert_eq!(cluster.stores(), [1, 2]);
     }
 }

@@ -3,66 +3,71 @@
 //! Both directions of a call pass through it. While it is hung no message crosses, and those that
 //! were sent meanwhile cross when it resumes. Stopping it also breaks the calls that are open.
 
-use std::pin::pin;
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use http_body_util::{BodyExt, StreamBody};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
 use tonic::Status;
 use tonic::body::Body;
 use tonic::codegen::Body as _;
 
-use crate::topology::Health;
+use crate::model::topology::Health;
 
-pub(super) type Request = http::Request<Body>;
-pub(super) type Reply = BoxFuture<'static, Result<http::Response<Body>, Status>>;
+pub(crate) type Request = http::Request<Body>;
+pub(crate) type Reply = BoxFuture<'static, Result<http::Response<Body>, Status>>;
 
 /// Built on `Notify`, since a `watch` channel wakes its waiters in a random order.
 #[derive(Default)]
-pub(super) struct Switch {
-    position: Mutex<Position>,
+pub(crate) struct Switch {
+    health: Mutex<Health>,
     moved: Notify,
+    /// Cancelled, and replaced, to break every open connection.
+    broken: Mutex<CancellationToken>,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Position {
-    health: Health,
-    /// Raised to break every open line.
-    generation: u64,
-}
-
-/// One call or connection through a [`Switch`].
+/// One call or TCP connection through a [`Switch`].
 #[derive(Clone)]
-pub(super) struct Line {
+pub(crate) struct Connection {
     switch: Arc<Switch>,
-    generation: u64,
+    pub broken: CancellationToken,
 }
 
 impl Switch {
     pub fn set(&self, health: Health) {
-        let mut position = self.position.lock();
-        position.health = health;
-        position.generation += u64::from(health == Health::Stopped);
-        self.moved.notify_waiters();
-    }
-
-    pub fn break_lines(&self) {
-        self.position.lock().generation += 1;
-        self.moved.notify_waiters();
-    }
-
-    pub fn open(self: &Arc<Self>) -> Result<Line, Status> {
-        let Position { health, generation } = *self.position.lock();
+        let mut current = self.health.lock();
+        *current = health;
         if health == Health::Stopped {
-            return Err(refused());
+            self.break_connections();
         }
-        Ok(Line { switch: Arc::clone(self), generation })
+        self.moved.notify_waiters();
+    }
+
+    pub fn break_connections(&self) {
+        std::mem::take(&mut *self.broken.lock()).cancel();
+    }
+
+    pub fn open(self: &Arc<Self>) -> Result<Connection, Status> {
+        match *self.health.lock() {
+            Health::Stopped => Err(refused()),
+            _ => Ok(Connection { switch: Arc::clone(self), broken: self.broken.lock().clone() }),
+        }
+    }
+
+    async fn until_up(&self) {
+        loop {
+            let moved = self.moved.notified();
+            if *self.health.lock() == Health::Up {
+                return;
+            }
+            moved.await;
+        }
     }
 }
 
-impl Line {
+impl Connection {
     /// Carries `request` to `serve` and its reply back.
     pub fn carry(self, request: Request, serve: impl FnOnce(Request) -> Reply) -> Reply {
         let reply = serve(request.map(|body| self.clone().carry_body(body)));
@@ -72,49 +77,35 @@ impl Line {
         })
     }
 
-    pub async fn broken(&self) {
-        self.until(|position| position.generation != self.generation).await;
-    }
-
     fn carry_body(self, body: Body) -> Body {
         // An error reply has headers alone, and must stay so to be valid gRPC.
         if body.is_end_stream() {
             return body;
         }
-        let frames = futures::stream::try_unfold((self, body), |(line, mut body)| async move {
-            let frame = line.cross(body.frame()).await?.transpose()?;
-            Ok::<_, Status>(frame.map(|frame| (frame, (line, body))))
-        });
+        let frames =
+            futures::stream::try_unfold((self, body), |(connection, mut body)| async move {
+                let frame = connection.cross(body.frame()).await?.transpose()?;
+                Ok::<_, Status>(frame.map(|frame| (frame, (connection, body))))
+            });
         Body::new(StreamBody::new(futures::StreamExt::fuse(frames)))
     }
 
     /// Waits for `message`, and then for the switch to let it through.
     async fn cross<T>(&self, message: impl Future<Output = T>) -> Result<T, Status> {
-        let is_up = |position: Position| position.health == Health::Up;
         let crossing = async {
-            self.until(is_up).await;
+            self.switch.until_up().await;
             let message = message.await;
-            self.until(is_up).await;
+            self.switch.until_up().await;
             message
         };
         tokio::select! {
             biased;
-            () = self.broken() => Err(Status::unavailable("connection reset by peer")),
+            () = self.broken.cancelled() => Err(Status::unavailable("connection reset by peer")),
             message = crossing => Ok(message),
-        }
-    }
-
-    async fn until(&self, reached: impl Fn(Position) -> bool) {
-        loop {
-            let moved = pin!(self.switch.moved.notified());
-            if reached(*self.switch.position.lock()) {
-                return;
-            }
-            moved.await;
         }
     }
 }
 
-pub(super) fn refused() -> Status {
+pub(crate) fn refused() -> Status {
     Status::unavailable("connection refused")
 }

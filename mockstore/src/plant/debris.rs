@@ -5,7 +5,7 @@ use std::slice;
 use gcutil::Key;
 
 use super::steps::Refused;
-use super::txn::{Claim, Txn};
+use super::txn::{LockPurpose, Txn};
 
 /// What a client leaves behind when it crashes. Three keys suffice for every kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,7 +127,7 @@ impl Txn {
                 self.prewrite_keys(&keys).and_then(|()| self.rollback(primary))
             }
             Debris::PrimaryMissing => self.prewrite_keys(secondaries),
-            Debris::Pessimistic => self.claim_keys(&keys, Claim::Write),
+            Debris::Pessimistic => self.lock_keys(&keys, LockPurpose::Write),
             Debris::StalePessimistic => {
                 self.abandon_lock(&keys[1], keys[1].successor())?;
                 self.prewrite_and_commit(primary)
@@ -144,15 +144,15 @@ impl Txn {
                 self.prewrite_keys(last)
             }
             Debris::Shared => {
-                self.claim_keys(secondaries, Claim::Share)?;
+                self.lock_keys(secondaries, LockPurpose::Share)?;
                 self.prewrite_keys(primary)
             }
             Debris::SharedCommitted => {
-                self.claim_keys(secondaries, Claim::Share)?;
+                self.lock_keys(secondaries, LockPurpose::Share)?;
                 self.prewrite_and_commit(primary)
             }
             Debris::SharedPrewritten => {
-                self.claim_keys(secondaries, Claim::Share)?;
+                self.lock_keys(secondaries, LockPurpose::Share)?;
                 self.prewrite_keys(&keys)
             }
             Debris::PrimaryRelocked => {
@@ -171,8 +171,8 @@ impl Txn {
 
     fn abandon_lock(&mut self, key: &Key, former_primary: Key) -> Result<(), Refused> {
         let primary = std::mem::replace(&mut self.primary, former_primary);
-        let claimed = self.claim_keys(slice::from_ref(key), Claim::Abandoned);
+        let locked = self.lock_keys(slice::from_ref(key), LockPurpose::Abandoned);
         self.primary = primary;
-        claimed
+        locked
     }
 }

@@ -14,7 +14,7 @@ pub use debris::Debris;
 pub use steps::Refused;
 pub use txn::{Fate, Txn};
 
-use crate::Cluster;
+use crate::cluster::Cluster;
 
 /// One transaction's lock on one key, as [`Cluster::locks`] lists it.
 #[derive(Clone, Debug, PartialEq, Eq)]

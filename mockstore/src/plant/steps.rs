@@ -10,10 +10,10 @@ use locktide_proto::kvrpcpb::{
     PessimisticLockRequest, PrewriteRequest, TxnHeartBeatRequest,
 };
 
-use super::txn::{Claim, Txn};
-use crate::cluster::State;
-use crate::mvcc::{Engine, Scope};
-use crate::topology::encode;
+use super::txn::{LockPurpose, Txn};
+use crate::model::keys::encode;
+use crate::model::mvcc::{Engine, Scope};
+use crate::model::state::State;
 
 /// Why the store refused a step of a [`Txn`]. Regions that it had already reached keep the change.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -53,7 +53,7 @@ impl Txn {
         &mut self,
         keys: impl IntoIterator<Item = K>,
     ) -> Result<(), Refused> {
-        self.claim_keys(&to_keys(keys), Claim::Write)
+        self.lock_keys(&to_keys(keys), LockPurpose::Write)
     }
 
     /// Takes shared pessimistic locks on `keys`. A prewrite of such a key changes no value.
@@ -61,7 +61,7 @@ impl Txn {
         &mut self,
         keys: impl IntoIterator<Item = K>,
     ) -> Result<(), Refused> {
-        self.claim_keys(&to_keys(keys), Claim::Share)
+        self.lock_keys(&to_keys(keys), LockPurpose::Share)
     }
 
     /// Prewrites `keys`.
@@ -146,10 +146,13 @@ impl Txn {
         )
     }
 
-    pub(super) fn claim_keys(&mut self, keys: &[Key], claim: Claim) -> Result<(), Refused> {
+    pub(super) fn lock_keys(&mut self, keys: &[Key], purpose: LockPurpose) -> Result<(), Refused> {
         self.for_update_ts = self.cluster.now();
-        let op =
-            if claim == Claim::Share { Op::SharedPessimisticLock } else { Op::PessimisticLock };
+        let op = if purpose == LockPurpose::Share {
+            Op::SharedPessimisticLock
+        } else {
+            Op::PessimisticLock
+        };
         for keys in self.by_region(keys) {
             let request = PessimisticLockRequest {
                 mutations: keys.iter().map(|key| mutation(op, key, Bytes::new())).collect(),
@@ -166,7 +169,7 @@ impl Txn {
                 return Err(Refused::Conflict { key: key.clone() });
             }
             accepted(response.errors)?;
-            self.claims.extend(keys.iter().map(|key| (key.clone(), claim)));
+            self.pessimistic_locks.extend(keys.iter().map(|key| (key.clone(), purpose)));
         }
         Ok(())
     }
@@ -199,11 +202,11 @@ impl Txn {
 
     fn prewrite_request(&self, keys: &[Key]) -> PrewriteRequest {
         let value = self.value();
-        let write = |key| match self.claim(key) {
-            Some(Claim::Share) => mutation(Op::SharedLock, key, Bytes::new()),
+        let write = |key| match self.purpose(key) {
+            Some(LockPurpose::Share) => mutation(Op::SharedLock, key, Bytes::new()),
             _ => mutation(Op::Put, key, value.clone()),
         };
-        let action = |key| match self.claim(key) {
+        let action = |key| match self.purpose(key) {
             Some(_) => PessimisticAction::DoPessimisticCheck as i32,
             None => PessimisticAction::DoConstraintCheck as i32,
         };

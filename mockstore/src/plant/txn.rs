@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use gcutil::{Key, Timestamp};
 
-use crate::Cluster;
+use crate::cluster::Cluster;
 
 /// What client-go gives the locks of a small transaction.
 const DEFAULT_TTL: Duration = Duration::from_secs(3);
@@ -38,7 +38,7 @@ pub struct Txn {
     pub(super) is_async: bool,
     /// Zero until the transaction takes a pessimistic lock.
     pub(super) for_update_ts: Timestamp,
-    pub(super) claims: BTreeMap<Key, Claim>,
+    pub(super) pessimistic_locks: BTreeMap<Key, LockPurpose>,
     /// The largest timestamp that a prewrite has answered, until one falls back to two phases.
     pub(super) async_commit_ts: Option<Timestamp>,
     pub(super) commit_ts: Option<Timestamp>,
@@ -46,7 +46,7 @@ pub struct Txn {
 
 /// Why a key was locked pessimistically.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Claim {
+pub(super) enum LockPurpose {
     Write,
     Share,
     /// For a statement that was then given up, so the commit leaves the key out.
@@ -78,7 +78,7 @@ impl Txn {
             value: None,
             is_async: false,
             for_update_ts: Timestamp::ZERO,
-            claims: BTreeMap::new(),
+            pessimistic_locks: BTreeMap::new(),
             async_commit_ts: Some(Timestamp::ZERO),
             commit_ts: None,
         }
@@ -158,12 +158,14 @@ impl Txn {
     pub fn fate(&self) -> Fate {
         let (state, start_ts) = (self.cluster.state(), self.start_ts.get());
         let engine = &state.mvcc;
-        let mut held = self.keys.iter().chain(self.claims.keys());
+        let mut held = self.keys.iter().chain(self.pessimistic_locks.keys());
         if held.any(|key| engine.is_locked_by(key.as_bytes(), start_ts)) {
             return Fate::Locked;
         }
-        let written =
-            self.keys.iter().filter(|key| self.claim(key).is_none_or(|c| c == Claim::Write));
+        let written = self
+            .keys
+            .iter()
+            .filter(|key| self.purpose(key).is_none_or(|c| c == LockPurpose::Write));
         let mut commits = written.map(|key| engine.commit_ts(key.as_bytes(), start_ts));
         match commits.next().flatten() {
             first if commits.any(|other| other != first) => Fate::Torn,
@@ -172,14 +174,14 @@ impl Txn {
         }
     }
 
-    pub(super) fn claim(&self, key: &Key) -> Option<Claim> {
-        self.claims.get(key).copied()
+    pub(super) fn purpose(&self, key: &Key) -> Option<LockPurpose> {
+        self.pessimistic_locks.get(key).copied()
     }
 
     /// The keys that it prewrites and commits, the primary first.
     pub(super) fn committed_keys(&self) -> Vec<Key> {
         let others = self.keys.iter().filter(|key| **key != self.primary);
-        let others = others.filter(|key| self.claim(key) != Some(Claim::Abandoned));
+        let others = others.filter(|key| self.purpose(key) != Some(LockPurpose::Abandoned));
         [&self.primary].into_iter().chain(others).cloned().collect()
     }
 }

@@ -3,6 +3,7 @@
 mod batches;
 mod crashes;
 mod faults;
+mod layers;
 mod log_backup;
 mod pd;
 mod planting;

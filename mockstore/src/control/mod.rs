@@ -1,0 +1,13 @@
+//! What a test does to a cluster, and reads from it, without a client.
+
+mod backup;
+mod br;
+mod builder;
+mod keyspaces;
+mod nodes;
+mod pd;
+mod regions;
+mod requests;
+
+pub use builder::Builder;
+pub use regions::RegionView;
