@@ -5,7 +5,7 @@ use std::time::Duration;
 use locktide_proto::kvrpcpb::CheckTxnStatusRequest;
 use mockstore::{Cluster, Debris, Fate, Refused, Txn};
 
-use crate::wire::{context, leader, scan};
+use crate::wire::{context, leader};
 
 const KEYS: [&str; 3] = ["a", "m", "x"];
 
