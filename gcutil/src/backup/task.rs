@@ -14,7 +14,6 @@ pub const COORDINATOR_HOLD: &str = "log-backup-coordinator";
 ///
 /// Each write is one transaction that requires the [`Fence`] to stand, and fails with
 /// [`ErrorKind::Deposed`](crate::ErrorKind::Deposed) otherwise.
-#[cfg_attr(feature = "mock", mockall::automock)]
 #[async_trait]
 pub trait CheckpointStore: Send + Sync {
     /// Lists the tasks, with their ranges and pauses, as of one revision.
@@ -27,7 +26,7 @@ pub trait CheckpointStore: Send + Sync {
 
     /// Reads the task's global checkpoint.
     ///
-    /// A value written before the task was created belongs to a namesake, and counts as absent.
+    /// A value written before the task was created is an earlier task's, and counts as absent.
     /// A value that is not 8 bytes is an error.
     async fn load(&self, task: &Task) -> Result<Option<Timestamp>>;
 
@@ -63,13 +62,34 @@ pub trait CheckpointStore: Send + Sync {
     /// there is none.
     async fn clear(&self, fence: &Fence) -> Result<()>;
 
-    /// Leaves word of the stores that this owner cannot reach, in place of any earlier word.
+    /// Notes the stores that this owner cannot reach, in place of any earlier note.
     ///
     /// It serves diagnosis: from another machine, those stores may look perfectly well.
     async fn note_unreachable(&self, fence: &Fence, stores: &[StoreId]) -> Result<()>;
 
-    /// Returns the stores that the present owner has noted. A former owner's word does not count.
+    /// Returns the stores that the present owner has noted. A former owner's note does not count.
     async fn unreachable(&self) -> Result<Vec<StoreId>>;
+}
+
+// `automock` would mock the methods that have defaults too. Each new one would then panic in the
+// tests of those who set no expectation for it.
+#[cfg(feature = "mock")]
+mockall::mock! {
+    /// A double of [`CheckpointStore`]. The methods that have defaults keep them.
+    pub CheckpointStore {}
+
+    #[async_trait]
+    impl CheckpointStore for CheckpointStore {
+        async fn tasks(&self) -> Result<Vec<Task>>;
+        async fn watch_tasks(&self) -> Result<BoxStream<'static, Result<()>>>;
+        async fn load(&self, task: &Task) -> Result<Option<Timestamp>>;
+        async fn store_records(&self, task: &Task) -> Result<Vec<StoreRecord>>;
+        async fn advance(&self, fence: &Fence, task: &Task, to: Timestamp) -> Result<Option<Timestamp>>;
+        async fn pause(&self, fence: &Fence, task: &Task, at: Timestamp, reason: &str) -> Result<bool>;
+        async fn clear(&self, fence: &Fence) -> Result<()>;
+        async fn note_unreachable(&self, fence: &Fence, stores: &[StoreId]) -> Result<()>;
+        async fn unreachable(&self) -> Result<Vec<StoreId>>;
+    }
 }
 
 /// A log-backup task. Its storage settings hold credentials, so they are never read into it.
@@ -78,7 +98,7 @@ pub trait CheckpointStore: Send + Sync {
 pub struct Task {
     /// The name in the task's etcd keys.
     pub name: String,
-    /// The etcd revision that created the task, which tells it from an earlier namesake.
+    /// The etcd revision that created the task, which tells it from an earlier one of its name.
     pub revision: i64,
     /// What the task backs up, or why that cannot be told.
     pub scope: Result<TaskScope, TaskDefect>,

@@ -4,6 +4,7 @@ mod backoff;
 mod campaign;
 mod keys;
 mod listing;
+mod mocks;
 mod page;
 mod ranges;
 mod support;
