@@ -18,7 +18,7 @@ use crate::wait::{PATIENCE, beside};
 /// The workers that client-go has unless told otherwise.
 pub const GO_DEFAULT: u32 = 8;
 
-/// The floor's requests in flight at one store. More made it no faster.
+/// The floor's requests in flight at one store, enough to keep it busy.
 const FLOOR_WINDOW: usize = 64;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -96,7 +96,7 @@ impl fmt::Display for Contender {
         match self {
             Self::Locktide => f.write_str("locktide"),
             Self::Go(GO_DEFAULT) => f.write_str("client-go"),
-            Self::Go(workers) => write!(f, "client-go, {workers} workers"),
+            Self::Go(workers) => write!(f, "client-go at concurrency {workers}"),
             Self::Rust => f.write_str("tikv-client"),
             Self::Floor => f.write_str("the floor"),
         }

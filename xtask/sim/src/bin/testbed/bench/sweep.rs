@@ -55,7 +55,7 @@ async fn measure(args: &Args, cluster: &Cluster, programs: &Programs) -> Result<
             }
         }
         println!(
-            "{regions} regions on {} stores, {transactions} crashed transactions:\n",
+            "Stores: {}. Regions: {regions}. Crashed transactions: {transactions}.\n",
             args.stores
         );
         is_ahead &= report(&contenders, times);
