@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::time::sleep;
+use tokio::time::timeout;
 
 use super::contender::{Contender, GO_DEFAULT, Programs};
 use crate::cluster::{Cluster, Kind, Shape};
@@ -16,6 +16,10 @@ const RIGHT: &str = "right";
 
 /// Two of a kind, since some faults need two transactions to meet on a key.
 const COPIES: usize = 2;
+
+/// A store can answer the write that it panics over, and then takes seconds to print a backtrace.
+/// Its exit must not be charged to the next client.
+const TIME_TO_DIE: Duration = Duration::from_secs(15);
 
 /// Prints the table, and tells whether locktide was right throughout.
 pub async fn run(kind: &Kind, programs: &Programs) -> Result<bool> {
@@ -65,9 +69,8 @@ async fn score(
         planted.push(Debris::plant(site, case, Age::Recent).await?);
     }
     let round = programs.collect(contender, cluster).await;
-    // A store can answer the write that it then dies of.
-    sleep(Duration::from_secs(1)).await;
-    if cluster.servers.check_alive().is_err() {
+    let wait = if case.can_crash_a_store() { TIME_TO_DIE } else { Duration::ZERO };
+    if timeout(wait, cluster.watch()).await.is_ok() {
         return Ok("crashes the store");
     }
     if round.is_err() {

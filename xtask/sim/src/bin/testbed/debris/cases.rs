@@ -112,6 +112,11 @@ impl Case {
             && !has(|step| matches!(step, StaleLock(..)))
     }
 
+    /// Whether a request is known that makes TiKV panic over it.
+    pub fn can_crash_a_store(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, UpgradeShare | Replay(_)))
+    }
+
     pub fn uses_shared_locks(&self) -> bool {
         self.steps.iter().any(|step| matches!(step, Share))
     }
