@@ -80,11 +80,21 @@ async fn exercise(mut subject: Subject, regions: usize) -> Result<Cost> {
     Ok(Cost { peak_mib, tick: tick.context("the advancer did not tick")? })
 }
 
+/// The advancer leaves a table that follows its own request closely for the store's next flush to
+/// confirm, so one flush may not be enough.
 async fn flush_and_wait(cluster: &Cluster) -> Result<()> {
     let before = Some(cluster.now());
-    cluster.flush_all();
     let stored = || cluster.etcd().backup_tasks().pop().and_then(|task| task.checkpoint);
-    until("a new checkpoint", || stored() > before).await
+    let flush_periodically = async {
+        loop {
+            cluster.flush_all();
+            sleep(PATIENCE / 6).await;
+        }
+    };
+    tokio::select! {
+        moved = until("a new checkpoint", || stored() > before) => moved,
+        never = flush_periodically => never,
+    }
 }
 
 async fn until(what: &str, is_done: impl Fn() -> bool) -> Result<()> {
