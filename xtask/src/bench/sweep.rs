@@ -73,14 +73,18 @@ fn targets(rounds: &[(Workload, Round)]) -> [(&'static str, u64, u64); 5] {
     };
     // The one huge transaction has more than a page of locks in each region.
     let scans = excess("ScanLock", |load| (load.shape != "committed").then_some(load.regions));
-    let checks = excess("CheckTxnStatus", |load| Some(load.transactions));
+    // A primary that is still locked is asked again once its key has been read, or a store could
+    // crash. A quarter of the mixed transactions are two-phase ones in that state.
+    let checks = excess("CheckTxnStatus", |load| {
+        Some(load.transactions + if load.shape == "mixed" { load.transactions / 4 } else { 0 })
+    });
     let resolves =
         excess("ResolveLock", |load| Some(load.regions.min(load.transactions * load.locks_each)));
     let [small, large] = [0, 1].map(|index| &rounds[index].1.usage);
     let growth = (100.0 * large.cpu_seconds / small.cpu_seconds).ceil() as u64;
     [
         ("ScanLock calls beyond one per region whose locks fit a page", 0, scans),
-        ("CheckTxnStatus calls beyond one per transaction", 0, checks),
+        ("CheckTxnStatus calls beyond one per transaction, or two per abandoned one", 0, checks),
         ("ResolveLock calls beyond one per region, or on a clean cluster", 0, resolves),
         ("MiB of memory on clean regions", MEMORY_LIMIT_MIB, small.peak_mib.max(large.peak_mib)),
         ("CPU time on ten times the regions, in %", GROWTH_PERCENT, growth),
