@@ -65,6 +65,8 @@ async fn exercise(mut subject: Subject, regions: usize) -> Result<Cost> {
         flush_and_wait(&cluster).await?;
     }
 
+    // The flushes that confirm these are no part of a quiet spell.
+    sleep(PATIENCE / 5).await;
     let before = subject.usage()?;
     sleep(IDLE_FOR).await;
     let after = subject.usage()?;
