@@ -46,6 +46,8 @@ mod proof;
 mod publish;
 mod report;
 mod round;
+#[cfg(feature = "serde")]
+mod serialize;
 mod session;
 mod slowest;
 mod span;

@@ -11,6 +11,7 @@ const MOST_SAMPLES: usize = 1 << 16;
 
 /// The outcome of one tick.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Report {
     /// This process's part at the end of the tick.
@@ -22,6 +23,7 @@ pub struct Report {
     /// The background work since the last report.
     pub activity: Activity,
     /// How long the tick took.
+    #[cfg_attr(feature = "serde", serde(rename = "took_seconds", with = "gcutil::seconds"))]
     pub took: Duration,
 }
 
@@ -34,6 +36,7 @@ impl Report {
 
 /// A process's part in advancing the checkpoint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Standing {
     /// It writes the checkpoint and keeps the hold.
@@ -46,6 +49,7 @@ pub enum Standing {
 
 /// The state of a backup task.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct TaskReport {
     /// The task's name.
@@ -56,6 +60,7 @@ pub struct TaskReport {
     /// has yet to be stored.
     pub checkpoint: Option<Timestamp>,
     /// How far that trails PD's clock, if this tick could tell.
+    #[cfg_attr(feature = "serde", serde(rename = "lag_seconds", with = "gcutil::seconds"))]
     pub lag: Option<Duration>,
     /// The range that holds the checkpoint back, while the task runs.
     pub slowest: Option<Slowest>,
@@ -63,6 +68,7 @@ pub struct TaskReport {
 
 /// Counts and samples of background work. Each report has only what is new.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Activity {
     /// The store and the number of regions of each subscription message.
@@ -76,8 +82,10 @@ pub struct Activity {
     /// Polled regions that have split or merged since the store's last flush.
     pub epoch_not_match: u64,
     /// The time of each pass that hands the stale ranges' regions to their stores.
+    #[cfg_attr(feature = "serde", serde(skip))]
     pub poll_passes: Vec<Duration>,
     /// The time of each request to PD for regions to poll.
+    #[cfg_attr(feature = "serde", serde(skip))]
     pub region_listings: Vec<Duration>,
     /// How many of those failed.
     pub failed_listings: u64,

@@ -10,6 +10,7 @@ use crate::span::Mark;
 
 /// The range with the lowest checkpoint. It displays as one line, without keys.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Slowest {
     /// Its keys.

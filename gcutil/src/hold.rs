@@ -23,6 +23,7 @@ pub trait Holds: Send + Sync {
 
 /// A hold that has not expired.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Hold {
     /// The name that its owner chose. It may hold any character.
@@ -30,6 +31,7 @@ pub struct Hold {
     /// No safe point passes this.
     pub at: Timestamp,
     /// How long it lasts unless renewed. `None` is forever.
+    #[cfg_attr(feature = "serde", serde(rename = "expires_in_seconds", with = "crate::seconds"))]
     pub expires_in: Option<Duration>,
 }
 

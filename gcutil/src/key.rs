@@ -4,9 +4,11 @@ use std::fmt;
 
 use bytes::Bytes;
 
+use crate::{KeyStyle, Redactable};
+
 /// A raw key, as it appears in TiKV's requests and locks. Clones share the bytes.
 ///
-/// It displays with every unprintable byte escaped, so it is safe on a terminal.
+/// It displays in the process's [`KeyStyle`], each of which is safe on a terminal.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key(Bytes);
 
@@ -75,7 +77,16 @@ impl AsRef<[u8]> for Key {
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "\"{}\"", self.0.escape_ascii())
+        if KeyStyle::Hex.is_set() {
+            return write!(f, "{self:x}");
+        }
+        write!(f, "{}", Redactable(format_args!("\"{}\"", self.0.escape_ascii())))
+    }
+}
+
+impl fmt::LowerHex for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", Redactable(format_args!("{:x}", self.0)))
     }
 }
 

@@ -39,6 +39,7 @@ mod election;
 mod error;
 mod hold;
 mod key;
+mod key_style;
 mod listing;
 mod lock;
 mod page;
@@ -48,6 +49,8 @@ mod region;
 mod resolver;
 mod round_log;
 mod safe_point;
+#[cfg(feature = "serde")]
+mod serialize;
 mod sweep;
 mod tally;
 mod timestamp;
@@ -62,6 +65,7 @@ pub use election::{Campaign, Candidacy, Election, Fence, Role};
 pub use error::{Error, ErrorKind, Result};
 pub use hold::{Hold, Holds};
 pub use key::Key;
+pub use key_style::{KeyStyle, Redactable};
 pub use listing::Listing;
 pub use lock::{Lock, LockKind};
 pub use page::Page;
@@ -71,6 +75,9 @@ pub use region::{Region, RegionId, RegionLocator, Store, StoreId};
 pub use resolver::{LockResolver, Policy, Resolution};
 pub use round_log::{RoundLog, RoundOutcome, RoundRecord, moved_by_rival};
 pub use safe_point::{Blocker, GcState, Grant, Neighbours, PdApi, SafePoints, TxnSafePoint};
+#[cfg(feature = "serde")]
+#[doc(hidden)]
+pub use serialize::seconds;
 pub use sweep::{FailedRange, Progress, Sweep, SweepOptions, Sweeper, Swept};
 pub use tally::{LiveTxn, Tally};
 pub use timestamp::Timestamp;

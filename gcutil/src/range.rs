@@ -9,6 +9,7 @@ use crate::Key;
 /// The wire writes "no end" as an empty key, which sorts first and invites
 /// wrong comparisons. Here it is `None`.
 #[derive(Clone, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 pub struct KeyRange {
     start: Key,
     end: Option<Key>,

@@ -68,10 +68,12 @@ impl Store {
 
 /// PD's number for a region.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 pub struct RegionId(pub u64);
 
 /// PD's number for a store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 pub struct StoreId(pub u64);
 
 impl fmt::Display for RegionId {

@@ -21,15 +21,18 @@ pub trait RoundLog: Send + Sync {
 
 /// One GC round, recorded when it starts and again as it goes.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct RoundRecord {
     /// When it started. PD issues each timestamp once, so this identifies the round.
     pub started_at: Timestamp,
     /// How long it took, once it has ended.
+    #[cfg_attr(feature = "serde", serde(rename = "took_seconds", with = "crate::seconds"))]
     pub took: Option<Duration>,
     /// The name that its runner goes by.
     pub runner: String,
     /// How much history its runner keeps.
+    #[cfg_attr(feature = "serde", serde(rename = "retention_seconds", with = "crate::seconds"))]
     pub retention: Duration,
     /// How it ended.
     pub outcome: RoundOutcome,
@@ -53,6 +56,7 @@ pub struct RoundRecord {
 
 /// How a GC round ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum RoundOutcome {
     /// It has not: it is still running, or its runner died.

@@ -104,6 +104,7 @@ impl fmt::Display for Blocker {
 
 /// The generation of PD's safe point API.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum PdApi {
     /// Service safe points, as in every release up to 8.5.
@@ -123,6 +124,7 @@ impl fmt::Display for PdApi {
 
 /// Where garbage collection stands.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct GcState {
     /// The API that PD answered in.

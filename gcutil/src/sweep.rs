@@ -94,6 +94,7 @@ impl Sweeper {
 
 /// What a sweep achieved.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[must_use = "a sweep may be incomplete"]
 #[non_exhaustive]
 pub struct Sweep {
@@ -103,6 +104,7 @@ pub struct Sweep {
     pub unfinished: RangeSet,
     /// Why, for the first few of them. There is at least one if any key is unfinished.
     pub failures: Vec<FailedRange>,
+    #[cfg_attr(feature = "serde", serde(skip))]
     swept: Option<Swept>,
 }
 

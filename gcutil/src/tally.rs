@@ -20,6 +20,7 @@ pub struct Tally {
 
 /// A transaction that the polite policy left alone.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct LiveTxn {
     /// Identifies the transaction.

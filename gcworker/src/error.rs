@@ -49,6 +49,7 @@ pub enum Error {
 
 /// A reason not to collect a cluster's garbage.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Refusal {
     /// TiDB runs its own GC, by settings that it keeps in SQL. Holds the etcd key that shows it.

@@ -6,6 +6,7 @@ use crate::{Backend, Config, Error, Outcome, Refusal, Step};
 
 /// A forecast of a round that starts now.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Plan {
     /// PD's time.
@@ -19,6 +20,7 @@ pub struct Plan {
     /// What keeps that below the target.
     pub limited_by: Option<Blocker>,
     /// How the round would end, if nothing fails.
+    #[cfg_attr(feature = "serde", serde(flatten))]
     pub outcome: Outcome,
     /// Why the round would not run at all.
     pub refusal: Option<Refusal>,

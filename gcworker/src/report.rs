@@ -9,15 +9,19 @@ use crate::{Config, Plan};
 
 /// The account of one round. It displays as one line.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Report {
     /// How it ended.
+    #[cfg_attr(feature = "serde", serde(flatten))]
     pub outcome: Outcome,
     /// PD's time when it started.
     pub started_at: Timestamp,
     /// How long it took, with the reader wait.
+    #[cfg_attr(feature = "serde", serde(rename = "took_seconds", with = "gcutil::seconds"))]
     pub took: Duration,
     /// How much of that the sweep took.
+    #[cfg_attr(feature = "serde", serde(rename = "sweep_took_seconds", with = "gcutil::seconds"))]
     pub sweep_took: Duration,
     /// The API that PD answered in.
     pub api: PdApi,
@@ -46,6 +50,11 @@ pub struct Report {
 
 /// How a round ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize),
+    serde(tag = "outcome", rename_all = "snake_case")
+)]
 #[non_exhaustive]
 pub enum Outcome {
     /// The GC safe point reached the grant.

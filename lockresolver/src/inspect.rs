@@ -30,6 +30,7 @@ pub struct Inspector {
 
 /// The transactions that hold locks.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Census {
     /// PD's time before the scan, against which TTLs were judged.
@@ -44,6 +45,7 @@ pub struct Census {
 
 /// A transaction, as its locks and its primary show it.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Transaction {
     /// Identifies it.
@@ -63,6 +65,7 @@ pub struct Transaction {
     /// The store that leads that region.
     pub store: Option<StoreId>,
     /// Whether it still runs.
+    #[cfg_attr(feature = "serde", serde(flatten))]
     pub state: TxnState,
     /// How its prewritten locks would end if GC forced it now. `None` if it has
     /// only pessimistic locks, which are just released, or if its state is unknown.
@@ -71,6 +74,7 @@ pub struct Transaction {
 
 /// What kind of locks a transaction holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum TxnKind {
     /// Only pessimistic ones. It has written nothing here, and pins no checkpoint.
@@ -83,6 +87,11 @@ pub enum TxnKind {
 
 /// Whether a transaction still runs.
 #[derive(Clone, Debug)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize),
+    serde(tag = "state", rename_all = "snake_case")
+)]
 #[non_exhaustive]
 pub enum TxnState {
     /// It is within its TTL.
@@ -94,10 +103,12 @@ pub enum TxnState {
     /// It has outlived its TTL, and its primary records no outcome yet.
     Expired,
     /// Its primary committed at this timestamp, and these locks are left over.
+    #[cfg_attr(feature = "serde", serde(serialize_with = "commit_ts"))]
     Committed(Timestamp),
     /// Its primary was rolled back, and these locks are left over.
     RolledBack,
     /// Its primary could not be read.
+    #[cfg_attr(feature = "serde", serde(serialize_with = "error"))]
     Unknown(Error),
 }
 
@@ -136,4 +147,14 @@ impl Inspector {
         transactions.sort_unstable_by_key(|txn| txn.start_ts);
         Ok(Census { now, transactions, omitted_locks, sweep })
     }
+}
+
+#[cfg(feature = "serde")]
+fn commit_ts<S: serde::Serializer>(at: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map([("commit_ts", at)])
+}
+
+#[cfg(feature = "serde")]
+fn error<S: serde::Serializer>(error: &Error, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map([("error", error)])
 }

@@ -8,6 +8,7 @@ use gcutil::{Key, Lock, Timestamp};
 
 /// How a transaction ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 pub enum Outcome {
     /// Its writes are visible from this timestamp on.
     Committed(Timestamp),

@@ -54,7 +54,7 @@ pub(super) fn encode_error(host: &str, at: Timestamp, reason: &str) -> Result<St
 /// Puts a store's `StreamBackupError` into words.
 pub(super) fn describe_store_error(value: &[u8]) -> String {
     match StreamBackupError::decode(value) {
-        Ok(error) => format!("{}: {}", error.error_code, error.error_message),
+        Ok(error) => format!("{}: {}", error.error_code, gcutil::Redactable(error.error_message)),
         Err(_) => "an error that does not decode".to_owned(),
     }
 }

@@ -119,9 +119,9 @@ pub(super) fn key_error(error: &kv::KeyError) -> Error {
     }
 }
 
-/// A store's own words often hold keys, so like keys they go in quotes, where they can be redacted.
+/// A store's own words often hold keys, so they are redacted whole.
 pub(super) fn quoted(text: &str) -> String {
-    format!("the store says {text:?}")
+    format!("the store says {}", gcutil::Redactable(format_args!("{text:?}")))
 }
 
 pub(super) fn committed(start_ts: Timestamp, commit_ts: u64) -> Result<Outcome> {

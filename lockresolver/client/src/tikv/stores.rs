@@ -244,6 +244,9 @@ impl Target {
     /// Describes a failed call, and drops the connection unless the store merely lacks the call.
     /// Others that are in flight on it go on until they end.
     pub(crate) fn failed(&self, link: &Arc<Link>, what: &str, status: &Status) -> Error {
+        // A status with no source may be the store's own, whose text can quote keys.
+        let own = Status::new(status.code(), gcutil::Redactable(status.message()).to_string());
+        let status = if std::error::Error::source(status).is_some() { status } else { &own };
         let error =
             failure(format_args!("store {} at {} cannot {what}", self.id, link.address), status);
         if error.kind() != ErrorKind::Unsupported {
