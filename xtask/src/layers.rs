@@ -15,7 +15,7 @@ const PROTO: &str = "locktide-proto";
 const CLIENT: &str = "locktide-client";
 const RESOLVER: &str = "locktide-lockresolver";
 const MOCKSTORE: &str = "locktide-mockstore";
-const LIBRARIES: &[&str] = &[GCUTIL, GCWORKER, ADVANCER, PROTO, CLIENT, RESOLVER, MOCKSTORE];
+const OPS: &str = "locktide-ops";
 
 /// Each crate, and those of ours that it may depend on.
 const LAYERS: &[(&str, &[&str])] = &[
@@ -26,13 +26,14 @@ const LAYERS: &[(&str, &[&str])] = &[
     (CLIENT, &[GCUTIL, PROTO]),
     (RESOLVER, &[GCUTIL, CLIENT]),
     (MOCKSTORE, &[GCUTIL, PROTO]),
-    ("locktide", LIBRARIES),
+    (OPS, &[GCUTIL, GCWORKER, ADVANCER, CLIENT, RESOLVER]),
+    ("locktide", &[OPS, MOCKSTORE]),
     ("locktide-sim", &[GCUTIL, GCWORKER, ADVANCER, PROTO, CLIENT, RESOLVER, MOCKSTORE, "xtask"]),
     ("xtask", &[]),
 ];
 
 /// The crates that speak only in domain types, and so have no use for gRPC or protobuf.
-const ABOVE_THE_WIRE: &[&str] = &[GCUTIL, GCWORKER, ADVANCER, RESOLVER];
+const ABOVE_THE_WIRE: &[&str] = &[GCUTIL, GCWORKER, ADVANCER, RESOLVER, OPS];
 
 pub fn run() -> Result<()> {
     let packages = Metadata::load()?.packages;

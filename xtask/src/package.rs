@@ -2,7 +2,7 @@
 //!
 //! Inside the workspace a crate can lean on a file that its archive lacks, or on a feature that
 //! a sibling switches on. So the archives are unpacked in a temporary folder, where they stand
-//! in for crates.io, and are built there together with three small programs that use them.
+//! in for crates.io, and are built there together with four small programs that use them.
 
 use std::env::consts::EXE_SUFFIX;
 use std::fmt::Write;
@@ -25,10 +25,11 @@ struct Program {
 const STACK: &[&str] =
     &["locktide-gcutil", "locktide-client", "locktide-lockresolver", "locktide-mockstore"];
 
-const PROGRAMS: [Program; 3] = [
+const PROGRAMS: [Program; 4] = [
     Program { example_of: "locktide-gcutil", with: &[] },
     Program { example_of: "locktide-gcworker", with: STACK },
     Program { example_of: "locktide-advancer", with: STACK },
+    Program { example_of: "locktide-ops", with: &["locktide-mockstore"] },
 ];
 
 pub fn run() -> Result<()> {

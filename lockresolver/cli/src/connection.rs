@@ -3,8 +3,9 @@
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use gcutil::SweepOptions;
-use locktide_client::{Client, Config, Tls};
+use locktide_ops::Cluster;
+use locktide_ops::client::{Client, Config, Tls};
+use locktide_ops::gcutil::SweepOptions;
 
 use crate::exit::Usage;
 use crate::output::Progress;
@@ -43,10 +44,10 @@ pub struct Connection {
 
 impl Connection {
     /// Connects to PD.
-    pub async fn connect(&self) -> anyhow::Result<Client> {
+    pub async fn connect(&self) -> anyhow::Result<Cluster> {
         let config = self.config()?;
         let _progress = Progress::start("connecting to PD");
-        Ok(Client::connect(config).await?)
+        Ok(Client::connect(config).await?.into())
     }
 
     /// Returns the client's settings.

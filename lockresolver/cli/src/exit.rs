@@ -5,7 +5,7 @@
 
 use std::process::ExitCode;
 
-use gcutil::ErrorKind;
+use locktide_ops::gcutil::ErrorKind;
 
 /// How the process ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,8 +41,8 @@ impl Exit {
         if error.is::<Refused>() {
             return Self::Blocked;
         }
-        let cause = error.chain().find_map(|cause| cause.downcast_ref::<gcutil::Error>());
-        match cause.map(gcutil::Error::kind) {
+        let cause = error.chain().find_map(|cause| cause.downcast_ref::<locktide_ops::Error>());
+        match cause.map(locktide_ops::Error::kind) {
             Some(ErrorKind::InvalidInput) => Self::Usage,
             Some(ErrorKind::Collected { .. }) => Self::Blocked,
             _ => Self::Failed,

@@ -1,15 +1,13 @@
 //! `locktide` keeps a TiKV cluster's locks, garbage collection and log-backup checkpoint moving.
 //!
-//! The binary only wires the library crates together and talks to the operator:
+//! The binary only talks to the operator. The work is done by `locktide-ops`.
 //!
 //! - `commands` has one module for each command, with its flags and its report;
 //! - `config` layers flags over variables over a file, and `parse` reads their values;
 //! - `output` writes results to stdout, and logs and progress to stderr;
-//! - `backups` reads where log backups stand against GC;
 //! - `metrics` counts the daemon's reports for Prometheus;
 //! - `exit` decides the exit status.
 
-mod backups;
 mod commands;
 mod config;
 mod connection;

@@ -4,10 +4,12 @@
 //! which the configuration file may hold too.
 
 mod completions;
+#[cfg(feature = "mock")]
 mod demo;
 mod gc;
 mod hold;
 mod locks;
+#[cfg(feature = "mock")]
 mod mock;
 mod run;
 mod status;
@@ -17,14 +19,13 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 use tokio::runtime::Builder;
 
-pub use self::gc::outcome_name;
 use crate::exit::Exit;
 use crate::output::{Logging, Output};
 
 const AFTER_HELP: &str = "\
 Examples:
-  locktide demo
   locktide status --pd 10.0.0.1:2379
+  locktide gc --pd 10.0.0.1:2379 --retention 24h --dry-run
   locktide run --pd 10.0.0.1:2379 --retention 24h
 
 Exit status:
@@ -54,12 +55,14 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    #[cfg(feature = "mock")]
     Demo(demo::Args),
     Status(status::Args),
     Gc(gc::Args),
     Run(run::Args),
     Locks(locks::Args),
     Hold(hold::Args),
+    #[cfg(feature = "mock")]
     Mock(mock::Args),
     Completions(completions::Args),
 }
@@ -77,7 +80,9 @@ impl Cli {
     /// those a second thread only adds handovers.
     pub fn runtime(&self) -> Builder {
         match self.command {
-            Command::Gc(_) | Command::Locks(_) | Command::Mock(_) => Builder::new_current_thread(),
+            Command::Gc(_) | Command::Locks(_) => Builder::new_current_thread(),
+            #[cfg(feature = "mock")]
+            Command::Mock(_) => Builder::new_current_thread(),
             _ => Builder::new_multi_thread(),
         }
     }
@@ -86,12 +91,14 @@ impl Cli {
     pub async fn run(self) -> anyhow::Result<Exit> {
         let output = self.output;
         match self.command {
+            #[cfg(feature = "mock")]
             Command::Demo(args) => demo::run(args, output).await,
             Command::Status(args) => status::run(args, self.config.as_deref(), output).await,
             Command::Gc(args) => gc::run(args, output).await,
             Command::Run(args) => run::run(args).await,
             Command::Locks(args) => locks::run(args, output).await,
             Command::Hold(args) => hold::run(args, output).await,
+            #[cfg(feature = "mock")]
             Command::Mock(args) => mock::run(args, output).await,
             Command::Completions(args) => completions::run(args, output),
         }

@@ -26,7 +26,8 @@ pub type Values = BTreeMap<String, OsString>;
 /// Reads the file at `path` and checks each value as the flag of that name in `settings` would.
 pub fn read(path: &Path, settings: &[&Arg]) -> anyhow::Result<Values> {
     let shown = path.display();
-    let text = read_text(path).with_context(|| format!("cannot read the config file {shown}"))?;
+    let (text, is_malformed) =
+        read_text(path).with_context(|| format!("cannot read the config file {shown}"))?;
     let place = |offset: usize| {
         let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
         format!("{shown}, line {line}")
@@ -41,6 +42,12 @@ pub fn read(path: &Path, settings: &[&Arg]) -> anyhow::Result<Values> {
     let folder = path.parent().unwrap_or(path);
     let mut values = Values::new();
     for (key, value) in entries {
+        // Old editors write comments in other encodings, which harms nothing. In a value it does.
+        ensure!(
+            !is_malformed || !text[value.span()].contains(char::REPLACEMENT_CHARACTER),
+            "{}: the value is not valid UTF-8; save the file in that encoding",
+            place(key.span().start)
+        );
         let value = setting_value(key.get_ref(), value.get_ref(), settings, folder)
             .with_context(|| place(key.span().start))?;
         values.insert(key.into_inner().into_owned(), value);
@@ -48,12 +55,14 @@ pub fn read(path: &Path, settings: &[&Arg]) -> anyhow::Result<Values> {
     Ok(values)
 }
 
-fn read_text(path: &Path) -> anyhow::Result<String> {
+/// Returns the text, and whether bytes that do not decode have been replaced in it.
+fn read_text(path: &Path) -> anyhow::Result<(String, bool)> {
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= MAX_BYTES, "it is larger than 1 MiB");
     // This follows a byte order mark, so it also reads the UTF-16 that Windows tools write.
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    Ok((text.into_owned(), is_malformed))
 }
 
 fn setting_value(

@@ -6,8 +6,8 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use advancer::{Activity, Report, Standing};
-use gcutil::Timestamp;
+use locktide_ops::advancer::{Activity, Report, Standing};
+use locktide_ops::gcutil::Timestamp;
 use prometheus::{
     GaugeVec, HistogramVec, IntCounter, IntCounterVec, IntGauge, Result, exponential_buckets,
 };

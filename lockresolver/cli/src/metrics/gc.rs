@@ -1,10 +1,10 @@
 //! What this process's GC rounds did.
 
-use gcworker::{Config, Error, Event, Report};
+use locktide_ops::gcworker::{Config, Error, Event, Report};
 use prometheus::{GaugeVec, IntCounter, IntCounterVec, IntGauge, Result};
 
 use super::{Catalog, UNLABELLED};
-use crate::commands::outcome_name;
+use crate::output::outcome_name;
 
 pub struct GcMetrics {
     leader: IntGauge,
@@ -13,7 +13,7 @@ pub struct GcMetrics {
     regions: IntCounter,
     locks: IntCounter,
     transactions: IntCounterVec,
-    rivals: IntCounter,
+    other_runners: IntCounter,
 }
 
 impl GcMetrics {
@@ -52,7 +52,7 @@ impl GcMetrics {
                 "outcome",
                 &["committed", "rolled_back", "released"],
             )?,
-            rivals: catalog.counter(
+            other_runners: catalog.counter(
                 "locktide_gc_rival_detections_total",
                 "Rounds that found the GC safe point moved by another program.",
             )?,
@@ -84,6 +84,6 @@ impl GcMetrics {
         self.transactions.with_label_values(&["committed"]).inc_by(tally.committed());
         self.transactions.with_label_values(&["rolled_back"]).inc_by(tally.rolled_back());
         self.transactions.with_label_values(&["released"]).inc_by(tally.released());
-        self.rivals.inc_by(report.rival_detected.into());
+        self.other_runners.inc_by(report.rival_detected.into());
     }
 }

@@ -7,6 +7,7 @@ mod advancer;
 mod cluster;
 mod gc;
 
+use locktide_ops::Event;
 use prometheus::core::Collector;
 use prometheus::{
     GaugeVec, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, Opts, Registry,
@@ -22,8 +23,8 @@ const UNLABELLED: &[&str] = &[];
 
 /// Everything that `/metrics` serves.
 pub struct Metrics {
-    pub gc: GcMetrics,
-    pub advancer: AdvancerMetrics,
+    gc: GcMetrics,
+    advancer: AdvancerMetrics,
     pub cluster: ClusterMetrics,
     catalog: Catalog,
 }
@@ -34,7 +35,7 @@ struct Catalog(Registry);
 
 impl Metrics {
     /// Registers every metric. `gc` holds the settings of GC, if it is on.
-    pub fn new(gc: Option<&gcworker::Config>) -> Result<Self> {
+    pub fn new(gc: Option<&locktide_ops::GcConfig>) -> Result<Self> {
         let catalog = Catalog::default();
         let build = catalog.gauges("locktide_build_info", "Always 1.", &["version"])?;
         build.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1.0);
@@ -44,6 +45,14 @@ impl Metrics {
             cluster: ClusterMetrics::default(),
             catalog,
         })
+    }
+
+    pub fn count(&self, event: Event<'_>) {
+        match event {
+            Event::Gc(event) => self.gc.count(event),
+            Event::Advancer(report) => self.advancer.count(report),
+            _ => {}
+        }
     }
 
     /// Returns all metrics in Prometheus's text format.

@@ -10,22 +10,22 @@ mod printable;
 mod progress;
 mod sweep;
 mod table;
-mod units;
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 
 use anyhow::Context;
+use locktide_ops::gcworker::Outcome;
+pub use locktide_ops::units::{Age, Count, Date, Grouped, part};
 use serde::Serialize;
 
-pub use self::keys::{KeyStyle, ShownKey};
+pub use self::keys::{KeyFlags, RedactFlag};
 pub use self::logging::{Logging, Stderr};
 pub use self::printable::Escaped;
 use self::printable::Printable;
 pub use self::progress::Progress;
 pub use self::sweep::{Failures, SweepBar};
 pub use self::table::Table;
-pub use self::units::{Age, Count, Date, Grouped, Tso};
 
 /// Prints results in the form that the user chose.
 #[derive(Clone, Copy, Debug, clap::Args)]
@@ -75,4 +75,15 @@ impl Output {
 pub fn print_error(error: &anyhow::Error) {
     // With stderr closed there is nobody left to tell.
     let _ = Stderr.write_all(format!("error: {error:#}\n").as_bytes());
+}
+
+/// Returns the word for a GC round's `outcome` in JSON and in metrics.
+pub fn outcome_name(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Advanced => "advanced",
+        Outcome::Blocked => "blocked",
+        Outcome::Waiting { .. } => "waiting",
+        Outcome::Refused => "refused",
+        _ => "failed",
+    }
 }

@@ -6,7 +6,7 @@ mod time;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use gcworker::Config;
+use locktide_ops::gcworker::Config;
 
 pub use self::duration::{duration, positive_duration};
 pub use self::time::{TimeSpec, time};

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use gcutil::Timestamp;
 use jiff::civil::Time;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
+use locktide_ops::gcutil::Timestamp;
 
 use super::duration;
 use crate::exit::Usage;

@@ -153,3 +153,9 @@ async fn missing_connection_settings_are_named() {
     let half_of_tls = locktide("gc --retention 1h --ca ca.pem --cert client.pem").on(&cluster);
     half_of_tls.run().await.exits(2).logs(&["--key is missing"]);
 }
+
+#[tokio::test]
+async fn a_value_in_another_encoding_is_refused_with_its_line() {
+    let latin1 = b"# R\xe9glages\nca = \"autorit\xe9.pem\"\n";
+    refusal(latin1).await.logs(&["locktide.toml, line 2", "not valid UTF-8"]);
+}

@@ -69,7 +69,7 @@ async fn a_hold_that_someone_else_has_is_not_taken_over() {
 }
 
 #[tokio::test]
-async fn the_command_is_stopped_when_a_rival_collects_its_snapshot() {
+async fn the_command_is_stopped_when_another_runner_collects_its_snapshot() {
     let cluster = serve(Cluster::builder()).await;
     let mut running = under_a_hold("--ttl 3s --json", WAITS, &cluster).spawn();
     running.printed("ready").await;

@@ -211,3 +211,15 @@ async fn bad_settings_end_it_before_it_sends_anything() {
     taken.run().await.exits(1).logs(&["--status-addr", "in use"]);
     assert_eq!(cluster.counts().into_values().sum::<u64>(), 0);
 }
+
+#[tokio::test]
+async fn redaction_keeps_keys_and_the_stores_own_words_out_of_the_log() {
+    let cluster = serve(Cluster::builder().splits(["secret"])).await;
+    cluster.on_scan_locks(|_, scan| scan.answer_abort("no key 736563726574"));
+    for (flag, is_shown) in [("", true), ("--redact", false)] {
+        let mut daemon = Daemon::start(&cluster, &format!("{QUICK_GC} {flag}")).await;
+        daemon.process.logged("the GC round failed").await;
+        let log = daemon.process.terminate().await.exits(0).logs(&["the store says"]).stderr;
+        assert_eq!([log.contains("secret"), log.contains("736563726574")], [is_shown; 2], "{log}");
+    }
+}

@@ -41,7 +41,7 @@ async fn a_long_scan_shows_its_counts_on_a_terminal_and_not_in_a_pipe() {
         let (terminal, shown) = terminal();
         let on_terminal = locktide(command).on(&cluster).env("TERM", "xterm").with_stderr(terminal);
         let running = on_terminal.spawn();
-        let counts = "scanned 2 regions, met 2 locks";
+        let counts = "scanned 2 regions, found 2 locks";
         eventually("the counts are shown", async || shown.borrow().contains(counts)).await;
         eventually("the bar is shown", async || shown.borrow().contains(" 2/3")).await;
         cluster.resume(slow_store);

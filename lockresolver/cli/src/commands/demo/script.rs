@@ -2,23 +2,21 @@
 
 use std::time::Duration;
 
-use advancer::Advancer;
 use anyhow::{Context, ensure};
-use gcutil::Timestamp;
-use gcworker::Outcome;
-use lockresolver::Resolver;
-use locktide_client::Client;
+use locktide_ops::client::Client;
+use locktide_ops::gcutil::Timestamp;
+use locktide_ops::gcworker::Outcome;
+use locktide_ops::{AdvancerConfig, GcConfig, Worker};
 use mockstore::{Cluster, Fate, Rpc};
 use tokio::time::{Instant, sleep};
 
 use super::story::{Cleared, Crash, Ending, Healthy, Lags, Story, Stuck};
 use super::workload::Workload;
-use crate::commands::gc;
 use crate::output::Age;
 
 const REGIONS: usize = 3_000;
 const MINUTE: Duration = Duration::from_secs(60);
-const RETENTION: Duration = gcworker::Config::MIN_RETENTION;
+const RETENTION: Duration = GcConfig::MIN_RETENTION;
 
 /// What client-go does for a long transaction.
 const HEARTBEAT: Duration = Duration::from_secs(10);
@@ -29,15 +27,15 @@ const LONGEST_RECOVERY: Duration = Duration::from_secs(6 * 60);
 
 struct Stage {
     cluster: Cluster,
-    client: Client,
-    worker: gcworker::Worker,
+    ops: locktide_ops::Cluster,
+    worker: Worker,
 }
 
 pub async fn play() -> anyhow::Result<Story> {
     let stage = Stage::build().await?;
     let mut workload = Workload::load(&stage.cluster);
 
-    let healthy = stage.with_advancer(advancer::Config::default(), stage.idle()).await?;
+    let healthy = stage.with_advancer(AdvancerConfig::default(), stage.idle()).await?;
 
     let clients = workload.crash_clients();
     let crashed_at = stage.cluster.now();
@@ -45,7 +43,7 @@ pub async fn play() -> anyhow::Result<Story> {
     let stuck = stage.with_advancer(never_scanning(), stage.stall(crashed_at)).await?;
 
     let recovery = stage.recover(&mut workload, crashed_at);
-    let (cleared, lags) = stage.with_advancer(advancer::Config::default(), recovery).await?;
+    let (cleared, lags) = stage.with_advancer(AdvancerConfig::default(), recovery).await?;
 
     ensure!(stage.cluster.lock_count() == 0, "locks are left");
     let ending =
@@ -63,8 +61,8 @@ pub async fn play() -> anyhow::Result<Story> {
 }
 
 /// An advancer that only collects checkpoints, since no region ever trails by enough for a scan.
-fn never_scanning() -> advancer::Config {
-    let mut config = advancer::Config::default();
+fn never_scanning() -> AdvancerConfig {
+    let mut config = AdvancerConfig::default();
     config.pin_threshold = Duration::MAX;
     config.try_advance_threshold = Duration::MAX;
     config
@@ -74,10 +72,11 @@ impl Stage {
     async fn build() -> anyhow::Result<Self> {
         let cluster = Cluster::builder().regions(REGIONS).build();
         cluster.etcd().start_backup("pitr", cluster.now(), [("a", "z")]);
-        let config = locktide_client::Config::new(cluster.pd_addresses());
+        let config = locktide_ops::client::Config::new(cluster.pd_addresses());
         let client = Client::connect_with(config, cluster.connector()).await?;
-        let worker = gc::worker(&client, &gcworker::Config::new(RETENTION))?;
-        Ok(Self { cluster, client, worker })
+        let ops = locktide_ops::Cluster::from(client);
+        let worker = ops.gc(GcConfig::new(RETENTION))?;
+        Ok(Self { cluster, ops, worker })
     }
 
     async fn idle(&self) -> anyhow::Result<Healthy> {
@@ -134,14 +133,12 @@ impl Stage {
     /// Runs an advancer for as long as `scene` lasts.
     async fn with_advancer<T>(
         &self,
-        config: advancer::Config,
+        config: AdvancerConfig,
         scene: impl Future<Output = anyhow::Result<T>>,
     ) -> anyhow::Result<T> {
-        let resolver = Resolver::new(self.client.clone());
-        let backend = advancer::Backend::new(self.client.clone(), resolver);
         let mut ending = None;
         let shutdown = async { ending = Some(scene.await) };
-        Advancer::new(backend, config)?.run(shutdown, |_| {}).await;
+        self.ops.daemon().advancer(config).run(shutdown).await?;
         ending.context("the advancer stopped early")?
     }
 

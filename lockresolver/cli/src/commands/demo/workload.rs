@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::ensure;
-use gcutil::{Key, Timestamp};
+use locktide_ops::gcutil::{Key, Timestamp};
 use mockstore::{Cluster, Debris, Fate, Txn, region_key};
 
 /// One record lies in every so many regions.

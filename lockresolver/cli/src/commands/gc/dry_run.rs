@@ -2,18 +2,16 @@
 
 use std::fmt::{self, Display};
 
-use gcworker::{Config, Outcome, Worker};
-use lockresolver::{Census, Filter, Inspector, Outcome as Fate, Transaction, TxnState};
-use locktide_client::Client;
+use locktide_ops::gcutil::{Key, Timestamp};
+use locktide_ops::gcworker::{Config, Outcome, Worker};
+use locktide_ops::lockresolver::{Census, Filter, Outcome as Fate, Transaction, TxnState};
+use locktide_ops::{BackupAtRisk, Cluster, explain_refusal};
 use serde::Serialize;
 
-use super::report::{Aim, Limit, outcome_name, resumes_at, unless_unset};
-use super::{exit_for, explain};
-use crate::backups::{self, Unprotected};
+use super::exit_for;
+use super::report::{Common, resumes_at, unless_unset};
 use crate::exit::Exit;
-use crate::output::{
-    Age, Count, Date, Failures, Grouped, KeyStyle, Progress, ShownKey, SweepBar, Table, Tso,
-};
+use crate::output::{Age, Count, Date, Failures, Grouped, Progress, SweepBar, Table, outcome_name};
 
 /// What a round would do.
 #[derive(Debug, Serialize)]
@@ -21,11 +19,11 @@ pub struct Forecast {
     dry_run: bool,
     outcome: &'static str,
     #[serde(flatten)]
-    aim: Aim,
+    common: Common,
     #[serde(serialize_with = "unless_unset")]
     proposed_safe_point: Date,
     refusal: Option<String>,
-    breaks_backups: Vec<Unprotected>,
+    breaks_backups: Vec<BackupAtRisk>,
     #[serde(flatten)]
     findings: Findings,
 }
@@ -35,18 +33,18 @@ pub struct Forecast {
 struct Findings {
     regions: u64,
     locks: u64,
-    transactions: Vec<Doomed>,
+    transactions: Vec<OldTransaction>,
     omitted_locks: u64,
     failed_ranges: Failures,
 }
 
 /// A transaction that the round would end.
 #[derive(Debug, Serialize)]
-struct Doomed {
-    start_ts: Tso,
+struct OldTransaction {
+    start_ts: Timestamp,
     age_seconds: Age,
     locks: u64,
-    primary: ShownKey,
+    primary: Key,
     action: Action,
     looks_alive: bool,
     error: Option<String>,
@@ -62,10 +60,9 @@ enum Action {
 }
 
 pub async fn forecast(
-    client: &Client,
+    cluster: &Cluster,
     worker: &Worker,
     config: &Config,
-    keys: KeyStyle,
 ) -> anyhow::Result<Forecast> {
     let progress = Progress::start("reading the safe points");
     let plan = worker.plan().await?;
@@ -76,28 +73,32 @@ pub async fn forecast(
         filter.sweep = config.sweep.clone();
         // Someone is waiting, and learns more from a failed range than from minutes of retries.
         filter.sweep.retries = 0;
-        let inspector = Inspector::new(client.clone());
-        let bar = SweepBar::new(&progress, client, filter.ranges.clone(), &filter.sweep.progress);
-        let census = progress.follow(inspector.census(&filter), || bar.redraw()).await?;
-        findings = Findings::new(&census, keys);
+        let bar = SweepBar::new(
+            &progress,
+            cluster.client(),
+            filter.ranges.clone(),
+            &filter.sweep.progress,
+        );
+        let census = progress.follow(cluster.locks(&filter), || bar.redraw()).await?;
+        findings = Findings::new(&census);
     }
     let outcome = if findings.is_complete() { plan.outcome } else { Outcome::Incomplete };
     Ok(Forecast {
         dry_run: true,
         outcome: outcome_name(outcome),
-        aim: Aim {
+        common: Common {
             outcome,
             now: Date(plan.now),
             pd_api: plan.state.api.to_string(),
             retention_seconds: Age(config.retention),
             target: Date(plan.target),
-            limited_by: plan.limited_by.as_ref().map(Limit::new),
+            limited_by: plan.limited_by,
             resumes_at: resumes_at(plan.outcome),
             gc_safe_point_before: Date(plan.state.gc_safe_point),
         },
         proposed_safe_point: Date(plan.safe_point.max(plan.state.gc_safe_point)),
-        refusal: plan.refusal.as_ref().map(explain),
-        breaks_backups: backups::unprotected(client, &plan).await?,
+        refusal: plan.refusal.as_ref().map(explain_refusal),
+        breaks_backups: cluster.backups_at_risk(worker).await?,
         findings,
     })
 }
@@ -105,52 +106,52 @@ pub async fn forecast(
 impl Forecast {
     /// Returns the status that the round would be expected to end with.
     pub fn exit(&self) -> Exit {
-        exit_for(self.aim.outcome)
+        exit_for(self.common.outcome)
     }
 }
 
 impl Display for Forecast {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let aim = &self.aim;
-        let proposed = aim.describe(self.proposed_safe_point);
+        let common = &self.common;
+        let proposed = common.describe(self.proposed_safe_point);
         write!(f, "Dry run. ")?;
         if let Some(refusal) = &self.refusal {
             return writeln!(f, "GC would stop, {refusal}.");
         }
-        match aim.outcome {
+        match common.outcome {
             Outcome::Advanced | Outcome::Incomplete => {
-                let verb = if aim.outcome == Outcome::Advanced { "" } else { "FAIL to " };
+                let verb = if common.outcome == Outcome::Advanced { "" } else { "FAIL to " };
                 writeln!(f, "GC would {verb}advance the safe point to {proposed}.")?;
                 for backup in &self.breaks_backups {
                     writeln!(f, "Warning  GC would BREAK {backup}; see `locktide status`")?;
                 }
-                writeln!(f, "Current  {}", aim.describe(aim.gc_safe_point_before))?;
-                aim.write_limit(f)?;
+                writeln!(f, "Current  {}", common.describe(common.gc_safe_point_before))?;
+                common.write_limit(f)?;
                 return self.findings.fmt(f);
             }
             Outcome::Blocked => writeln!(f, "GC would be BLOCKED. Safe point {proposed}.")?,
             _ => writeln!(f, "GC would have nothing to do. Safe point {proposed}.")?,
         }
-        aim.write_limit(f)
+        common.write_limit(f)
     }
 }
 
 impl Findings {
     fn is_complete(&self) -> bool {
-        self.failed_ranges.is_empty() && self.transactions.iter().all(|txn| txn.error.is_none())
+        self.failed_ranges.0.is_empty() && self.transactions.iter().all(|txn| txn.error.is_none())
     }
 
-    fn new(census: &Census, keys: KeyStyle) -> Self {
-        let doomed = |txn: &Transaction| {
+    fn new(census: &Census) -> Self {
+        let describe = |txn: &Transaction| {
             let error = match &txn.state {
-                TxnState::Unknown(error) => Some(keys.show_error(error)),
+                TxnState::Unknown(error) => Some(format!("{error:#}")),
                 _ => None,
             };
-            Doomed {
-                start_ts: Tso(txn.start_ts),
+            OldTransaction {
+                start_ts: txn.start_ts,
                 age_seconds: Age(census.now.duration_since(txn.start_ts)),
                 locks: txn.locks,
-                primary: keys.show(&txn.primary),
+                primary: txn.primary.clone(),
                 action: match txn.forced_outcome {
                     Some(Fate::Committed(_)) => Action::Commit,
                     Some(_) => Action::RollBack,
@@ -165,9 +166,9 @@ impl Findings {
         Self {
             regions: sweep.tally.regions(),
             locks: census.omitted_locks + census.transactions.iter().map(|t| t.locks).sum::<u64>(),
-            transactions: census.transactions.iter().map(doomed).collect(),
+            transactions: census.transactions.iter().map(describe).collect(),
             omitted_locks: census.omitted_locks,
-            failed_ranges: Failures::new(&sweep.failures, keys),
+            failed_ranges: Failures(sweep.failures.clone()),
         }
     }
 }
@@ -207,7 +208,7 @@ impl Display for Findings {
     }
 }
 
-impl Doomed {
+impl OldTransaction {
     fn describe_action(&self) -> String {
         let action = match self.action {
             Action::Commit => "commit",

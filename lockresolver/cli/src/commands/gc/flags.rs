@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use gcworker::Config;
+use locktide_ops::gcworker::Config;
 
 use crate::connection::{Connection, process_name};
 use crate::output::Age;

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use anyhow::bail;
-use gcutil::{KeyRange, RoundLog, RoundOutcome};
-use gcworker::{Config, Error, Phase, Report, Worker};
-use locktide_client::Client;
+use locktide_ops::client::Client;
+use locktide_ops::gcutil::{KeyRange, RoundLog, RoundOutcome};
+use locktide_ops::gcworker::{Config, Error, Phase, Report, Worker};
 use tokio::time::{Instant, timeout};
 
 use crate::output::{Age, Progress, SweepBar};
@@ -60,7 +60,7 @@ async fn show_progress(client: &Client, worker: &Worker, config: &Config) -> Res
 }
 
 /// Closes this process's round in the log, where `status` would take it for one that still runs.
-async fn record_failure(client: &Client, runner: &str, reason: &str) -> gcutil::Result<()> {
+async fn record_failure(client: &Client, runner: &str, reason: &str) -> locktide_ops::Result<()> {
     let latest = client.recent().await?.into_iter().find(|round| round.runner == runner);
     let Some(mut round) = latest.filter(|round| round.outcome == RoundOutcome::Unfinished) else {
         return Ok(());

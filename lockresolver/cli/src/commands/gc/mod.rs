@@ -6,16 +6,14 @@ mod foreground;
 mod report;
 
 use anyhow::bail;
-use gcworker::{Backend, Config, Error, Outcome, Refusal, Worker};
-use lockresolver::Resolver;
-use locktide_client::Client;
+use locktide_ops::explain_refusal;
+use locktide_ops::gcworker::{Error, Outcome};
 
 pub use self::flags::RoundFlags;
-pub use self::report::{Limit, RoundReport, outcome_name};
-use crate::backups;
+use self::report::RoundReport;
 use crate::connection::Connection;
 use crate::exit::{Exit, Refused, Usage};
-use crate::output::{KeyStyle, Output};
+use crate::output::{KeyFlags, Output};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,7 +32,7 @@ pub struct Args {
     dry_run: bool,
 
     #[command(flatten)]
-    keys: KeyStyle,
+    keys: KeyFlags,
 
     #[command(flatten)]
     round: RoundFlags,
@@ -44,46 +42,32 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
+    args.keys.apply();
     let Some(config) = args.round.config(&args.connection) else {
         bail!(Usage(
             "say how much history to keep, as in --retention 24h; there is no default".to_owned()
         ));
     };
-    let client = args.connection.connect().await?;
-    let worker = worker(&client, &config)?;
+    let cluster = args.connection.connect().await?;
+    let worker = cluster.gc(config.clone())?;
     if args.dry_run {
-        let forecast = dry_run::forecast(&client, &worker, &config, args.keys).await?;
+        let forecast = dry_run::forecast(&cluster, &worker, &config).await?;
         output.print(&forecast)?;
         return Ok(forecast.exit());
     }
 
     // Holds lapse so that an abandoned backup cannot stop GC, and so this is no refusal.
-    for backup in backups::unprotected_now(&client, &worker).await? {
+    for backup in cluster.backups_at_risk(&worker).await? {
         tracing::warn!("this round breaks {backup}");
     }
-    let report = match foreground::round(&client, &worker, &config).await? {
+    let report = match foreground::round(cluster.client(), &worker, &config).await? {
         Ok(report) => report,
         Err(Error::Incomplete { report, .. }) => *report,
-        Err(Error::Refused(refusal)) => bail!(Refused(explain(&refusal))),
+        Err(Error::Refused(refusal)) => bail!(Refused(explain_refusal(&refusal))),
         Err(error) => return Err(error.into()),
     };
-    output.print(&RoundReport::new(&report, config.retention, args.keys))?;
+    output.print(&RoundReport::new(&report, config.retention))?;
     Ok(exit_for(report.outcome))
-}
-
-/// Puts a worker on the real resolver.
-pub fn worker(client: &Client, config: &Config) -> Result<Worker, Error> {
-    Worker::new(Backend::new(client.clone(), Resolver::new(client.clone())), config.clone())
-}
-
-/// Words a refusal, with the way past it where there is one.
-pub fn explain(refusal: &Refusal) -> String {
-    let advice = match refusal {
-        Refusal::TidbLeftTraces(_) => "if TiDB is gone for good, pass --allow-tidb-traces",
-        Refusal::StoreTooOld(_) => "upgrade to 6.5.3 or a later 6.5, or to 7.1 or later",
-        _ => "`locktide status` and `locktide locks resolve` are safe to use here",
-    };
-    format!("refusing to collect: {refusal}; {advice}")
 }
 
 fn exit_for(outcome: Outcome) -> Exit {

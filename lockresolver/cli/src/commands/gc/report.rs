@@ -3,18 +3,18 @@
 use std::fmt::{self, Display};
 use std::time::Duration;
 
-use gcutil::{Blocker, Timestamp};
-use gcworker::{Outcome, Report};
+use locktide_ops::gcutil::{Blocker, Timestamp};
+use locktide_ops::gcworker::{Outcome, Report};
 use serde::{Serialize, Serializer};
 
-use crate::output::{Age, Count, Date, Failures, Grouped, KeyStyle};
+use crate::output::{Age, Count, Date, Failures, Grouped, outcome_name};
 
 /// What a round did.
 #[derive(Debug, Serialize)]
 pub struct RoundReport {
     outcome: &'static str,
     #[serde(flatten)]
-    aim: Aim,
+    common: Common,
     granted: Option<Date>,
     #[serde(serialize_with = "unless_unset")]
     gc_safe_point_after: Date,
@@ -33,37 +33,19 @@ pub struct RoundReport {
     took_seconds: Age,
 }
 
-/// Where a round, real or forecast, meant to go and what stood in its way.
+/// What a round and a dry run both report: how far GC could go, and what limits it.
 #[derive(Debug, Serialize)]
-pub(super) struct Aim {
+pub(super) struct Common {
     #[serde(skip)]
     pub outcome: Outcome,
     pub now: Date,
     pub pd_api: String,
     pub retention_seconds: Age,
     pub target: Date,
-    pub limited_by: Option<Limit>,
+    pub limited_by: Option<Blocker>,
     pub resumes_at: Option<Date>,
     #[serde(serialize_with = "unless_unset")]
     pub gc_safe_point_before: Date,
-}
-
-/// What keeps the safe point earlier than the retention would.
-#[derive(Debug, Serialize)]
-pub struct Limit {
-    hold: Option<String>,
-    pub description: String,
-}
-
-/// Returns the word for `outcome` in JSON and in metrics.
-pub fn outcome_name(outcome: Outcome) -> &'static str {
-    match outcome {
-        Outcome::Advanced => "advanced",
-        Outcome::Blocked => "blocked",
-        Outcome::Waiting { .. } => "waiting",
-        Outcome::Refused => "refused",
-        _ => "failed",
-    }
 }
 
 /// A safe point that was never set is `null`, as in every other command.
@@ -79,16 +61,16 @@ pub(super) fn resumes_at(outcome: Outcome) -> Option<Date> {
 }
 
 impl RoundReport {
-    pub fn new(report: &Report, retention: Duration, keys: KeyStyle) -> Self {
+    pub fn new(report: &Report, retention: Duration) -> Self {
         Self {
             outcome: outcome_name(report.outcome),
-            aim: Aim {
+            common: Common {
                 outcome: report.outcome,
                 now: Date(report.started_at),
                 pd_api: report.api.to_string(),
                 retention_seconds: Age(retention),
                 target: Date(report.target),
-                limited_by: report.limited_by.as_ref().map(Limit::new),
+                limited_by: report.limited_by.clone(),
                 resumes_at: resumes_at(report.outcome),
                 gc_safe_point_before: Date(report.gc_safe_point_before),
             },
@@ -101,7 +83,7 @@ impl RoundReport {
             committed: report.tally.committed(),
             rolled_back: report.tally.rolled_back(),
             released: report.tally.released(),
-            failed_ranges: Failures::new(&report.failures, keys),
+            failed_ranges: Failures(report.failures.clone()),
             rival_detected: report.rival_detected,
             sweep_seconds: Age(report.sweep_took),
             took_seconds: Age(report.took),
@@ -110,7 +92,7 @@ impl RoundReport {
 
     fn write_work(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (regions, locks) = (Count(self.regions, "region"), Count(self.locks, "lock"));
-        writeln!(f, "Swept    {regions} in {}, meeting {locks}", self.sweep_seconds)?;
+        writeln!(f, "Swept    {regions} in {}, finding {locks}", self.sweep_seconds)?;
         if self.locks > 0 {
             let committed = Count(self.committed, "transaction");
             let (rolled_back, released) = (Grouped(self.rolled_back), Grouped(self.released));
@@ -126,13 +108,13 @@ impl RoundReport {
 
 impl Display for RoundReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let aim = &self.aim;
-        let safe_point = aim.describe(self.gc_safe_point_after);
-        match aim.outcome {
+        let common = &self.common;
+        let safe_point = common.describe(self.gc_safe_point_after);
+        match common.outcome {
             Outcome::Advanced => {
                 writeln!(f, "GC advanced. Safe point {safe_point}.")?;
-                writeln!(f, "Before   {}", aim.describe(aim.gc_safe_point_before))?;
-                aim.write_limit(f)?;
+                writeln!(f, "Before   {}", common.describe(common.gc_safe_point_before))?;
+                common.write_limit(f)?;
                 self.write_work(f)?;
                 writeln!(
                     f,
@@ -141,11 +123,11 @@ impl Display for RoundReport {
             }
             Outcome::Blocked => {
                 writeln!(f, "GC is BLOCKED. Safe point {safe_point}.")?;
-                aim.write_limit(f)?;
+                common.write_limit(f)?;
             }
             Outcome::Waiting { .. } => {
                 writeln!(f, "GC has nothing to do. Safe point {safe_point}.")?;
-                aim.write_limit(f)?;
+                common.write_limit(f)?;
             }
             _ => {
                 writeln!(f, "GC FAILED to sweep every range. Safe point unchanged: {safe_point}.")?;
@@ -159,7 +141,7 @@ impl Display for RoundReport {
     }
 }
 
-impl Aim {
+impl Common {
     /// Words a safe point with its age.
     pub fn describe(&self, safe_point: Date) -> String {
         match safe_point.0 {
@@ -175,21 +157,11 @@ impl Aim {
                 let wait = Age(at.0.duration_since(self.now.0));
                 writeln!(f, "Limit    the retention of {retention}; GC resumes at {at}, in {wait}")
             }
-            (None, Some(Limit { description, .. })) => {
-                writeln!(f, "Limit    {description}; the retention alone allows {}", self.target)?;
+            (None, Some(blocker)) => {
+                writeln!(f, "Limit    {blocker}; the retention alone allows {}", self.target)?;
                 writeln!(f, "         `locktide status` says who owns it and what to do")
             }
             (None, None) => writeln!(f, "Limit    the retention of {retention}"),
         }
-    }
-}
-
-impl Limit {
-    pub fn new(blocker: &Blocker) -> Self {
-        let hold = match blocker {
-            Blocker::Hold(id) => Some(id.clone()),
-            _ => None,
-        };
-        Self { hold, description: blocker.to_string() }
     }
 }

@@ -4,10 +4,10 @@ use std::fmt::{self, Display};
 use std::time::Duration;
 
 use anyhow::bail;
-use gcutil::{Hold, Holds, Timestamp};
+use locktide_ops::gcutil::{Hold, Holds, Timestamp};
 use serde::Serialize;
 
-use super::{ShownHold, explain, look, named};
+use super::{ShownHold, explain, named, read_state};
 use crate::connection::Connection;
 use crate::exit::{Exit, Refused};
 use crate::output::{Age, Date, Output};
@@ -56,8 +56,8 @@ struct Added {
 }
 
 pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
-    let client = args.connection.connect().await?;
-    let (state, now) = look(&client).await?;
+    let client = args.connection.connect().await?.client().clone();
+    let (state, now) = read_state(&client).await?;
     let old = named(&state, &args.id);
     let at = match args.at {
         Some(at) => at.resolve(now)?,

@@ -6,7 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
 
 use anyhow::Context;
-use locktide_client::HoldGuard;
+use locktide_ops::client::HoldGuard;
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -103,11 +103,13 @@ impl Hangup {
     /// Starts catching the signal, unless `nohup` may have had it ignored: the program would not
     /// inherit that from a process that catches it.
     pub fn listen() -> anyhow::Result<Self> {
-        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-        let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
-        let ignored = ignored.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
         // SIGHUP is signal 1, and so the lowest bit.
-        let is_fatal = ignored.is_some_and(|mask| mask & 1 == 0);
+        #[cfg(target_os = "linux")]
+        let is_fatal = procfs::process::Process::myself()
+            .and_then(|process| process.status())
+            .is_ok_and(|status| status.sigign & 1 == 0);
+        #[cfg(not(target_os = "linux"))]
+        let is_fatal = false;
         let caught = is_fatal.then(|| unix::signal(SignalKind::hangup())).transpose();
         caught.map(Self).context("cannot catch SIGHUP")
     }

@@ -4,8 +4,6 @@
 //! read the terminal nor get its Ctrl-C and Ctrl-Z. So they are found by their parents, in `/proc`.
 //! Where there is no `/proc`, none are found.
 
-use std::fs;
-
 use nix::unistd::Pid;
 
 /// The processes below this one that come into being from now on.
@@ -26,36 +24,52 @@ impl Descendants {
 
     /// Returns those that still run, parents first.
     pub fn running(&self) -> Vec<Pid> {
-        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-        let stats = entries.filter_map(|entry| fs::read(entry.path().join("stat")).ok());
-        let mut others: Vec<_> = stats.filter_map(|stat| id_and_parent(&stat)).collect();
+        let mut others = processes();
         others.retain(|(id, _)| !self.inherited.contains(id));
         let (mut family, mut searched) = (vec![Pid::this()], 0);
-        while let Some(&elder) = family.get(searched) {
-            family.extend(others.extract_if(.., |(_, parent)| *parent == elder).map(|(id, _)| id));
+        while let Some(&ancestor) = family.get(searched) {
+            family
+                .extend(others.extract_if(.., |(_, parent)| *parent == ancestor).map(|(id, _)| id));
             searched += 1;
         }
         family.split_off(1)
     }
 }
 
-/// Reads `ID (NAME) STATE PARENT …`, in which the name may hold anything. Skips one that has ended.
-fn id_and_parent(stat: &[u8]) -> Option<(Pid, Pid)> {
-    let stat = String::from_utf8_lossy(stat);
-    let id = stat.split_once(' ')?.0.parse().ok()?;
-    let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
-    fields.next().filter(|state| !matches!(*state, "Z" | "X"))?;
-    Some((Pid::from_raw(id), Pid::from_raw(fields.next()?.parse().ok()?)))
+/// Returns each process that has not ended, with its parent.
+#[cfg(target_os = "linux")]
+fn processes() -> Vec<(Pid, Pid)> {
+    let all = procfs::process::all_processes().into_iter().flatten().flatten();
+    let running = all.flat_map(|it| it.stat()).filter(|stat| !matches!(stat.state, 'Z' | 'X'));
+    running.map(|stat| (Pid::from_raw(stat.pid), Pid::from_raw(stat.ppid))).collect()
 }
 
-#[cfg(test)]
+#[cfg(not(target_os = "linux"))]
+fn processes() -> Vec<(Pid, Pid)> {
+    Vec::new()
+}
+
+#[cfg(all(test, target_os = "linux"))]
 mod tests {
+    use std::os::unix::ffi::OsStrExt;
+
+    use nix::sys::wait::{Id, WaitPidFlag, waitid};
+
     use super::*;
 
     #[test]
     fn a_name_cannot_pose_as_the_parent_and_a_zombie_does_not_count() {
-        let found = id_and_parent(b"12 (a) S 99 \xff) R 7 12 12");
-        assert_eq!(found, Some((Pid::from_raw(12), Pid::from_raw(7))));
-        assert_eq!(id_and_parent(b"12 (sh) Z 7 12 12"), None);
+        let folder = tempfile::tempdir().unwrap();
+        let program = folder.path().join(std::ffi::OsStr::from_bytes(b"a) S 99 \xff"));
+        std::os::unix::fs::symlink("/bin/sh", &program).unwrap();
+        let mut command = std::process::Command::new(program);
+        let mut child = command.stdin(std::process::Stdio::piped()).spawn().unwrap();
+        let id = Pid::from_raw(child.id().cast_signed());
+        assert!(processes().contains(&(id, Pid::this())));
+
+        child.kill().unwrap();
+        waitid(Id::Pid(id), WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT).unwrap();
+        assert!(!processes().contains(&(id, Pid::this())));
+        child.wait().unwrap();
     }
 }

@@ -4,10 +4,10 @@ use std::fmt::{self, Display};
 
 use serde::Serialize;
 
-use super::{ShownHold, look};
+use super::{ShownHold, read_state};
 use crate::connection::Connection;
 use crate::exit::Exit;
-use crate::output::{Age, Date, Output, Table, Tso};
+use crate::output::{Age, Date, Output, Table};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -40,7 +40,7 @@ struct Row {
 }
 
 pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
-    let (state, now) = look(&args.connection.connect().await?).await?;
+    let (state, now) = read_state(args.connection.connect().await?.client()).await?;
     let rows = state.holds.iter().map(|hold| Row {
         hold: ShownHold::new(hold, now),
         passed_by_gc: hold.at < state.gc_safe_point,
@@ -58,7 +58,7 @@ impl Display for Listing {
             let mut table = Table::new(["HOLD", "AT", "TSO", "AGE", "EXPIRES"]);
             for Row { hold, .. } in &self.holds {
                 let expires = hold.expires_in_seconds.map_or("never".into(), |t| format!("in {t}"));
-                table.row([&hold.id, &hold.at, &Tso(hold.at.0), &hold.age_seconds, &expires]);
+                table.row([&hold.id, &hold.at, &hold.at.0, &hold.age_seconds, &expires]);
             }
             writeln!(f, "{table}")?;
         }

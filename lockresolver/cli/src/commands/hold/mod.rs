@@ -9,8 +9,8 @@ mod run;
 
 use std::fmt::{self, Display};
 
-use gcutil::{Clock, ErrorKind, GcState, Hold, SafePoints, Timestamp};
-use locktide_client::Client;
+use locktide_ops::client::Client;
+use locktide_ops::gcutil::{Clock, ErrorKind, GcState, Hold, SafePoints, Timestamp};
 use serde::Serialize;
 
 use crate::exit::{Exit, Refused};
@@ -51,16 +51,16 @@ pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
 
 /// A hold as every report shows it.
 #[derive(Debug, Serialize)]
-struct ShownHold {
-    id: String,
-    at: Date,
-    age_seconds: Age,
+pub struct ShownHold {
+    pub id: String,
+    pub at: Date,
+    pub age_seconds: Age,
     /// `None` if it never expires.
-    expires_in_seconds: Option<Age>,
+    pub expires_in_seconds: Option<Age>,
 }
 
 impl ShownHold {
-    fn new(hold: &Hold, now: Timestamp) -> Self {
+    pub fn new(hold: &Hold, now: Timestamp) -> Self {
         Self {
             id: hold.id.clone(),
             at: Date(hold.at),
@@ -77,7 +77,7 @@ impl Display for ShownHold {
 }
 
 /// Reads the holds, and then PD's time.
-async fn look(client: &Client) -> gcutil::Result<(GcState, Timestamp)> {
+async fn read_state(client: &Client) -> locktide_ops::Result<(GcState, Timestamp)> {
     Ok((client.state().await?, client.now().await?))
 }
 
@@ -86,7 +86,7 @@ fn named<'a>(state: &'a GcState, id: &str) -> Option<&'a Hold> {
 }
 
 /// Words the failure to hold `at` in dates, if the cause is that GC came first.
-fn explain(error: gcutil::Error, at: Timestamp) -> anyhow::Error {
+fn explain(error: locktide_ops::Error, at: Timestamp) -> anyhow::Error {
     let ErrorKind::Collected { safe_point, .. } = error.kind() else { return error.into() };
     let (at, earliest) = (Date(at), Date(safe_point));
     anyhow::Error::new(Refused(format!(

@@ -3,11 +3,10 @@
 use std::fmt::{self, Display};
 
 use anyhow::{anyhow, ensure};
-use gcutil::{GcState, Hold, Holds, SafePoints, Timestamp};
+use locktide_ops::gcutil::{Blocker, GcState, Hold, Holds, SafePoints, Timestamp};
 use serde::Serialize;
 
-use super::{ShownHold, look, named};
-use crate::commands::gc::Limit;
+use super::{ShownHold, named, read_state};
 use crate::connection::Connection;
 use crate::exit::Exit;
 use crate::output::{Age, Date, Output};
@@ -46,14 +45,14 @@ struct Removed {
     /// The furthest that GC can go without the hold. Its retention may stop it earlier.
     gc_limit: Date,
     /// What sets that limit. `None` if only the present does.
-    limited_by: Option<Limit>,
+    limited_by: Option<Blocker>,
     /// How much further that is than with the hold.
     jump_seconds: Age,
 }
 
 pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
-    let client = args.connection.connect().await?;
-    let (state, now) = look(&client).await?;
+    let client = args.connection.connect().await?.client().clone();
+    let (state, now) = read_state(&client).await?;
     let hold = named(&state, &args.id).ok_or_else(|| no_such_hold(&state, &args.id))?;
     if !args.dry_run {
         client.release(&hold.id).await?;
@@ -72,7 +71,7 @@ fn no_such_hold(state: &GcState, id: &str) -> anyhow::Error {
     let nearest = state.holds.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
     match nearest.filter(|hold| likeness(hold) >= LEAST_LIKENESS) {
         Some(hold) => anyhow!("there is no hold {id:?}; did you mean {:?}?", hold.id),
-        None => anyhow!("there is no hold {id:?}; `locktide hold list` shows those that there are"),
+        None => anyhow!("there is no hold {id:?}; `locktide hold list` shows the names"),
     }
 }
 
@@ -87,7 +86,7 @@ impl Removed {
             dry_run: false,
             hold: ShownHold::new(hold, now),
             gc_limit: Date(limit),
-            limited_by: blocker.as_ref().map(Limit::new),
+            limited_by: blocker,
             jump_seconds: Age(limit.duration_since(from)),
         }
     }
@@ -102,10 +101,10 @@ impl Display for Removed {
         };
         writeln!(f, "{did} the hold {hold}.")?;
         match limited_by {
-            Some(Limit { description: next, .. }) if jump.0.is_zero() => {
+            Some(next) if jump.0.is_zero() => {
                 writeln!(f, "GC can go no further than before: {next} stops it at {gc_limit}.")?;
             }
-            Some(Limit { description: next, .. }) => {
+            Some(next) => {
                 writeln!(
                     f,
                     "GC {may} jump by up to {jump}, to {gc_limit}, where {next} stops it."

@@ -8,12 +8,12 @@ use std::fmt::{self, Display};
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
-use gcutil::{SafePoints, Timestamp};
-use locktide_client::{Client, HoldGuard};
+use locktide_ops::client::{Client, HoldGuard};
+use locktide_ops::gcutil::{SafePoints, Timestamp};
 use serde::Serialize;
 
 use super::child::{Child, Hangup};
-use super::{explain, look, named};
+use super::{explain, named, read_state};
 use crate::connection::{Connection, process_name};
 use crate::exit::{Exit, Refused};
 use crate::output::{Age, Date, Output};
@@ -75,7 +75,7 @@ enum Snapshot {
 }
 
 pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
-    let client = args.connection.connect().await?;
+    let client = args.connection.connect().await?.client().clone();
     let (mut shutdown, hangup) = (Shutdown::listen()?, Hangup::listen()?);
     let mut hold = tokio::select! {
         biased;
@@ -116,7 +116,7 @@ pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
 
 async fn take_hold(client: &Client, args: &Args) -> anyhow::Result<HoldGuard> {
     let id = args.id.clone().unwrap_or_else(|| format!("locktide-run-{}", process_name()));
-    let (state, now) = look(client).await?;
+    let (state, now) = read_state(client).await?;
     let at = args.at.resolve(now)?;
     // Taking the name would move its owner's hold, and remove it when this command ends.
     ensure!(
@@ -132,7 +132,7 @@ async fn supervise(
     hold: &mut HoldGuard,
     shutdown: &mut Shutdown,
     mut hangup: Hangup,
-) -> anyhow::Result<(u8, Option<gcutil::Error>)> {
+) -> anyhow::Result<(u8, Option<locktide_ops::Error>)> {
     let mut is_interrupted = false;
     loop {
         let signal = tokio::select! {

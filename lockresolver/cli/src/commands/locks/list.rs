@@ -3,16 +3,16 @@
 use std::fmt::{self, Display};
 use std::num::NonZeroU32;
 
-use gcutil::Timestamp;
-use lockresolver::{Census, Filter, Inspector, Transaction, TxnKind, TxnState};
-use locktide_client::Client;
+use locktide_ops::client::Client;
+use locktide_ops::gcutil::{Key, RegionId, StoreId, Timestamp};
+use locktide_ops::lockresolver::{Census, Filter, Inspector, Transaction, TxnKind, TxnState};
 use serde::Serialize;
 
 use super::selection::Selection;
 use super::{Coverage, with_progress};
 use crate::connection::Connection;
 use crate::exit::Exit;
-use crate::output::{Age, Count, Date, Grouped, KeyStyle, Output, ShownKey, Table, Tso};
+use crate::output::{Age, Count, Date, Grouped, KeyFlags, Output, Table};
 use crate::parse;
 
 const EXAMPLES: &str = r"Examples:
@@ -37,7 +37,7 @@ pub struct Args {
     limit: NonZeroU32,
 
     #[command(flatten)]
-    keys: KeyStyle,
+    keys: KeyFlags,
 
     #[command(flatten)]
     selection: Selection,
@@ -60,43 +60,24 @@ struct Listing {
 
 #[derive(Debug, Serialize)]
 struct Row {
-    start_ts: Tso,
+    start_ts: Timestamp,
     age_seconds: Age,
-    kind: Kind,
+    kind: TxnKind,
     locks: u64,
-    primary: ShownKey,
-    first_key: ShownKey,
-    region: u64,
-    store: Option<u64>,
+    primary: Key,
+    first_key: Key,
+    region: RegionId,
+    store: Option<StoreId>,
     #[serde(flatten)]
-    state: State,
-}
-
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Kind {
-    Pessimistic,
-    TwoPhase,
-    AsyncCommit,
-    Unknown,
-}
-
-#[derive(Debug, Serialize)]
-#[serde(tag = "state", rename_all = "snake_case")]
-enum State {
-    Alive { expires_at: Date },
-    Expired,
-    Committed { commit_ts: Tso },
-    RolledBack,
-    Unknown { error: String },
+    state: TxnState,
 }
 
 pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
-    let client = args.connection.connect().await?;
+    args.keys.apply();
+    let client = args.connection.connect().await?.client().clone();
     let filter = args.selection.filter(&client, &args.connection).await?;
-    let filter_flags = args.selection.as_flags(&filter, args.keys);
-    let listing =
-        Listing::new(take_census(client, filter, args.limit).await?, args.keys, filter_flags);
+    let filter_flags = args.selection.as_flags(&filter);
+    let listing = Listing::new(take_census(client, filter, args.limit).await?, filter_flags);
     output.print(&listing)?;
     let is_whole = listing.coverage.complete && listing.unreadable().next().is_none();
     Ok(if is_whole { Exit::Done } else { Exit::Failed })
@@ -106,7 +87,7 @@ async fn take_census(
     client: Client,
     mut filter: Filter,
     limit: NonZeroU32,
-) -> gcutil::Result<Census> {
+) -> locktide_ops::Result<Census> {
     // Each request has outlasted an election already, and someone is waiting for the answer.
     filter.sweep.retries = 0;
     let inspector = Inspector::new(client.clone()).limit(limit.get() as usize);
@@ -114,22 +95,22 @@ async fn take_census(
 }
 
 impl Listing {
-    fn new(census: Census, keys: KeyStyle, filter_flags: String) -> Self {
+    fn new(census: Census, filter_flags: String) -> Self {
         let Census { now, transactions, omitted_locks, sweep, .. } = census;
         Self {
             now: Date(now),
             locks: omitted_locks + transactions.iter().map(|txn| txn.locks).sum::<u64>(),
-            transactions: transactions.into_iter().map(|txn| Row::new(txn, now, keys)).collect(),
+            transactions: transactions.into_iter().map(|txn| Row::new(txn, now)).collect(),
             omitted_locks,
-            coverage: Coverage::new(&sweep, keys),
+            coverage: Coverage::new(&sweep),
             filter_flags,
         }
     }
 
     /// Returns why, for each transaction whose state is unknown.
-    fn unreadable(&self) -> impl Iterator<Item = &str> {
+    fn unreadable(&self) -> impl Iterator<Item = &locktide_ops::Error> {
         self.transactions.iter().filter_map(|txn| match &txn.state {
-            State::Unknown { error } => Some(error.as_str()),
+            TxnState::Unknown(error) => Some(error),
             _ => None,
         })
     }
@@ -139,7 +120,20 @@ fn write_table(f: &mut fmt::Formatter<'_>, rows: &[Row]) -> fmt::Result {
     let mut table =
         Table::new(["TRANSACTION", "AGE", "KIND", "LOCKS", "REGION", "STATE", "PRIMARY"]);
     for Row { start_ts, age_seconds, kind, locks, region, state, primary, .. } in rows {
-        table.row([start_ts, age_seconds, kind, &Grouped(*locks), region, state, primary]);
+        let kind = match kind {
+            TxnKind::Pessimistic => "pessimistic",
+            TxnKind::TwoPhase => "two-phase",
+            TxnKind::AsyncCommit => "async-commit",
+            _ => "unknown",
+        };
+        let state = match state {
+            TxnState::Alive { .. } => "alive",
+            TxnState::Expired => "expired",
+            TxnState::Committed(_) => "committed",
+            TxnState::RolledBack => "rolled back",
+            _ => "unknown",
+        };
+        table.row([start_ts, age_seconds, &kind, &Grouped(*locks), region, &state, primary]);
     }
     writeln!(f, "{table}")
 }
@@ -161,9 +155,9 @@ impl Display for Listing {
         }
         if let Some(first) = self.unreadable().next() {
             let unknown = Count(self.unreadable().count() as u64, "transaction");
-            writeln!(f, "Unknown  the state of {unknown}: {first}")?;
+            writeln!(f, "Unknown  the state of {unknown}: {first:#}")?;
         }
-        let orphans = self.transactions.iter().filter(|txn| txn.state.is_over()).count();
+        let orphans = self.transactions.iter().filter(|txn| txn.is_orphan()).count();
         if orphans > 0 {
             let orphans = Count(orphans as u64, "transaction");
             let fix = format!("locktide locks resolve{}", self.filter_flags);
@@ -174,67 +168,30 @@ impl Display for Listing {
 }
 
 impl Row {
-    fn new(txn: Transaction, now: Timestamp, keys: KeyStyle) -> Self {
+    fn new(txn: Transaction, now: Timestamp) -> Self {
         Self {
-            start_ts: Tso(txn.start_ts),
+            start_ts: txn.start_ts,
             age_seconds: Age(now.duration_since(txn.start_ts)),
-            kind: match txn.kind {
-                TxnKind::Pessimistic => Kind::Pessimistic,
-                TxnKind::TwoPhase => Kind::TwoPhase,
-                TxnKind::AsyncCommit => Kind::AsyncCommit,
-                _ => Kind::Unknown,
-            },
+            kind: txn.kind,
             locks: txn.locks,
-            primary: keys.show(&txn.primary),
-            first_key: keys.show(&txn.first_key),
-            region: txn.region.0,
-            store: txn.store.map(|store| store.0),
-            state: match txn.state {
-                TxnState::Alive { expires_at, .. } => State::Alive { expires_at: Date(expires_at) },
-                TxnState::Expired => State::Expired,
-                TxnState::Committed(commit_ts) => State::Committed { commit_ts: Tso(commit_ts) },
-                TxnState::RolledBack => State::RolledBack,
-                TxnState::Unknown(error) => State::Unknown { error: keys.show_error(&error) },
-                _ => State::Unknown { error: "this version has no name for it".to_owned() },
-            },
+            primary: txn.primary,
+            first_key: txn.first_key,
+            region: txn.region,
+            store: txn.store,
+            state: txn.state,
         }
     }
-}
 
-impl State {
-    fn is_over(&self) -> bool {
-        matches!(self, Self::Expired | Self::Committed { .. } | Self::RolledBack)
+    fn is_orphan(&self) -> bool {
+        matches!(self.state, TxnState::Expired | TxnState::Committed(_) | TxnState::RolledBack)
     }
 }
 
-impl Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Pessimistic => "pessimistic",
-            Self::TwoPhase => "two-phase",
-            Self::AsyncCommit => "async-commit",
-            Self::Unknown => "unknown",
-        })
-    }
-}
-
-impl Display for State {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Alive { .. } => "alive",
-            Self::Expired => "expired",
-            Self::Committed { .. } => "committed",
-            Self::RolledBack => "rolled back",
-            Self::Unknown { .. } => "unknown",
-        })
-    }
-}
-
-#[cfg(test)]
+#[cfg(all(test, feature = "mock"))]
 mod tests {
     use std::time::Duration;
 
-    use locktide_client::Config;
+    use locktide_ops::client::Config;
     use mockstore::{Cluster, Node};
 
     use super::*;
@@ -249,7 +206,7 @@ mod tests {
 
         let census = take_census(client, Filter::default(), NonZeroU32::MIN).await.unwrap();
         assert!(started.elapsed() < Duration::from_secs(60), "{:?}", started.elapsed());
-        let text = Listing::new(census, KeyStyle::default(), String::new()).to_string();
+        let text = Listing::new(census, String::new()).to_string();
         assert_eq!(
             text.matches(&format!("region {}", cluster.region("h").id)).count(),
             1,

@@ -6,13 +6,13 @@ mod selection;
 
 use std::fmt::{self, Display};
 
-use gcutil::Sweep;
-use lockresolver::Filter;
-use locktide_client::Client;
+use locktide_ops::client::Client;
+use locktide_ops::gcutil::{Sweep, Timestamp};
+use locktide_ops::lockresolver::Filter;
 use serde::Serialize;
 
 use crate::exit::Exit;
-use crate::output::{Failures, KeyStyle, Output, Progress, SweepBar, Tso};
+use crate::output::{Failures, Output, Progress, SweepBar};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -46,16 +46,16 @@ struct Coverage {
     regions: u64,
     complete: bool,
     failed_ranges: Failures,
-    unseen_from: Option<Tso>,
+    unseen_from: Option<Timestamp>,
 }
 
 impl Coverage {
-    fn new(sweep: &Sweep, keys: KeyStyle) -> Self {
+    fn new(sweep: &Sweep) -> Self {
         Self {
             regions: sweep.tally.regions(),
             complete: sweep.is_complete(),
-            failed_ranges: Failures::new(&sweep.failures, keys),
-            unseen_from: sweep.tally.unseen_from().map(Tso),
+            failed_ranges: Failures(sweep.failures.clone()),
+            unseen_from: sweep.tally.unseen_from(),
         }
     }
 }

@@ -1,16 +1,15 @@
-//! `locktide locks resolve`: polite resolving, which is safe at any time.
+//! `locktide locks resolve`: clears only what has ended or expired, so it is safe at any time.
 
 use std::fmt::{self, Display};
 
-use gcutil::{LiveTxn, Sweep};
-use lockresolver::Resolver;
+use locktide_ops::gcutil::{Key, LiveTxn, Sweep, Timestamp};
 use serde::Serialize;
 
 use super::selection::Selection;
 use super::{Coverage, with_progress};
 use crate::connection::Connection;
 use crate::exit::Exit;
-use crate::output::{Count, Date, Grouped, KeyStyle, Output, ShownKey, Tso};
+use crate::output::{Count, Date, Grouped, KeyFlags, Output};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -29,7 +28,7 @@ const ALIVE_IN_TEXT: usize = 5;
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
-    keys: KeyStyle,
+    keys: KeyFlags,
 
     #[command(flatten)]
     selection: Selection,
@@ -51,18 +50,17 @@ struct Report {
 /// A transaction that was left alone.
 #[derive(Debug, Serialize)]
 struct Spared {
-    start_ts: Tso,
-    primary: ShownKey,
+    start_ts: Timestamp,
+    primary: Key,
     expires_at: Date,
 }
 
 pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
-    let client = args.connection.connect().await?;
-    let filter = args.selection.filter(&client, &args.connection).await?;
-    let sweep =
-        with_progress(&client, &filter, Resolver::new(client.clone()).resolve_expired(&filter))
-            .await?;
-    let report = Report::new(&sweep, args.keys);
+    args.keys.apply();
+    let cluster = args.connection.connect().await?;
+    let filter = args.selection.filter(cluster.client(), &args.connection).await?;
+    let sweep = with_progress(cluster.client(), &filter, cluster.resolve_locks(&filter)).await?;
+    let report = Report::new(&sweep);
     output.print(&report)?;
     // Live transactions are normal, unless one was named as the one to clear.
     Ok(if !report.coverage.complete {
@@ -75,10 +73,10 @@ pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
 }
 
 impl Report {
-    fn new(sweep: &Sweep, keys: KeyStyle) -> Self {
+    fn new(sweep: &Sweep) -> Self {
         let spared = |txn: &LiveTxn| Spared {
-            start_ts: Tso(txn.start_ts),
-            primary: keys.show(&txn.primary),
+            start_ts: txn.start_ts,
+            primary: txn.primary.clone(),
             expires_at: Date(txn.expires_at),
         };
         Self {
@@ -86,7 +84,7 @@ impl Report {
             rolled_back: sweep.tally.rolled_back(),
             released: sweep.tally.released(),
             alive: sweep.tally.alive().map(spared).collect(),
-            coverage: Coverage::new(sweep, keys),
+            coverage: Coverage::new(sweep),
         }
     }
 }

@@ -1,13 +1,12 @@
 //! The flags that choose locks, which `list` and `resolve` share.
 
 use anyhow::bail;
-use gcutil::{Clock, Key, KeyRange, RegionId};
-use lockresolver::Filter;
-use locktide_client::Client;
+use locktide_ops::client::Client;
+use locktide_ops::gcutil::{Clock, Key, KeyRange, RegionId};
+use locktide_ops::lockresolver::Filter;
 
 use crate::connection::Connection;
 use crate::exit::Usage;
-use crate::output::KeyStyle;
 use crate::parse::{self, TimeSpec};
 
 const ESCAPES: &str = r#"a backslash starts \xNN, \n, \r, \t, \', \" or \\"#;
@@ -51,10 +50,10 @@ impl Selection {
     }
 
     /// Returns flags that select the same locks as `filter`, which came from these.
-    pub fn as_flags(&self, filter: &Filter, keys: KeyStyle) -> String {
+    pub fn as_flags(&self, filter: &Filter) -> String {
         let flags = [
             filter.started_before.map(|ts| format!(" --older-than {ts}")),
-            self.prefix().map(|key| format!(" --hex-prefix {}", keys.show_hex(key))),
+            self.prefix().map(|key| format!(" --hex-prefix {key:x}")),
             self.region.map(|id| format!(" --region {id}")),
             filter.txn.map(|ts| format!(" --txn {ts}")),
         ];

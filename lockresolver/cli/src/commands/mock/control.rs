@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::workload::{Shape, Workload};
-use crate::output::{Output, Tso};
+use crate::output::Output;
 use crate::parse;
 
 /// A task's range needs an end, and no key that a client writes lies beyond this one.
@@ -110,7 +110,7 @@ impl Command {
         let task = |name| cluster.etcd().backup_tasks().into_iter().find(|task| task.name == name);
         Ok(match self {
             Self::Help => help(),
-            Self::Now => json!({"now": Tso(cluster.now())}),
+            Self::Now => json!({"now": cluster.now()}),
             Self::Advance { by } => {
                 cluster.advance_clock(by);
                 Self::Now.run(cluster, workload)?
@@ -133,7 +133,7 @@ impl Command {
             Self::Locks => {
                 let locks = cluster.locks();
                 let oldest = locks.iter().map(|lock| lock.start_ts).min();
-                json!({"locks": locks.len(), "oldest_start_ts": oldest.map(Tso)})
+                json!({"locks": locks.len(), "oldest_start_ts": oldest})
             }
             Self::Plant { shape, transactions, locks_each } => {
                 workload.plant(cluster, shape, transactions, locks_each)?;
@@ -141,8 +141,8 @@ impl Command {
             }
             Self::Audit => json!(workload.audit()),
             Self::SafePoints => json!({
-                "txn_safe_point": Tso(cluster.txn_safe_point()),
-                "gc_safe_point": Tso(cluster.gc_safe_point()),
+                "txn_safe_point": cluster.txn_safe_point(),
+                "gc_safe_point": cluster.gc_safe_point(),
             }),
             Self::Counters => {
                 let counts = cluster.counts().into_iter().map(|(rpc, n)| (rpc.to_string(), n));
@@ -164,12 +164,12 @@ impl Command {
             Self::StartTask { name } => {
                 ensure!(!name.contains('/'), "a task's name cannot hold a slash");
                 ensure!(task(name.clone()).is_none(), "task {name:?} is already running");
-                json!({"start_ts": Tso(cluster.br_log_start(&name, [(&[][..], LAST_KEY)]))})
+                json!({"start_ts": cluster.br_log_start(&name, [(&[][..], LAST_KEY)])})
             }
             Self::Checkpoint { name } => {
                 let task =
                     task(name.clone()).with_context(|| format!("there is no task {name:?}"))?;
-                json!({"checkpoint": task.checkpoint.map(Tso)})
+                json!({"checkpoint": task.checkpoint})
             }
         })
     }

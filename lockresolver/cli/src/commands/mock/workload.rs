@@ -1,7 +1,7 @@
 //! Crashed transactions in bulk, and a check of what became of them.
 
 use anyhow::ensure;
-use gcutil::Key;
+use locktide_ops::gcutil::Key;
 use mockstore::{Cluster, Fate, Refused, Txn, region_key};
 use serde::Serialize;
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use advancer::{Config, Mode};
 use anyhow::bail;
+use locktide_ops::advancer::{Config, Mode};
 
 use crate::exit::Usage;
 use crate::parse;

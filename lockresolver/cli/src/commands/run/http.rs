@@ -12,7 +12,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use tokio::net::TcpListener;
-use tokio::task::JoinSet;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::metrics::Metrics;
 
@@ -27,8 +27,8 @@ pub fn address(text: &str) -> Result<String, String> {
     }
 }
 
-/// Serves the endpoints until the returned set is dropped.
-pub async fn serve(address: &str, metrics: Arc<Metrics>) -> anyhow::Result<JoinSet<()>> {
+/// Serves the endpoints until the returned handle is dropped.
+pub async fn serve(address: &str, metrics: Arc<Metrics>) -> anyhow::Result<AbortOnDropHandle<()>> {
     let listener = TcpListener::bind(address).await;
     let listener = listener.with_context(|| format!("cannot listen on --status-addr {address}"))?;
     tracing::info!("serving /metrics, /healthz and /readyz on http://{}", listener.local_addr()?);
@@ -37,13 +37,11 @@ pub async fn serve(address: &str, metrics: Arc<Metrics>) -> anyhow::Result<JoinS
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
         .with_state(metrics);
-    let mut server = JoinSet::new();
-    server.spawn(async {
+    Ok(AbortOnDropHandle::new(tokio::spawn(async {
         if let Err(error) = axum::serve(listener, routes).await {
             tracing::error!("the status endpoints have stopped: {error}");
         }
-    });
-    Ok(server)
+    })))
 }
 
 async fn render(State(metrics): State<Arc<Metrics>>) -> Response {

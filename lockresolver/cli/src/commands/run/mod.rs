@@ -1,28 +1,25 @@
-//! `locktide run`: the daemon.
-//!
-//! GC and the advancer are independent jobs. Each stands in its own election and outlives any
-//! outage, so the daemon only connects, starts them, and tells them when to stop.
+//! `locktide run`: the flags of the daemon, and its metrics.
 
 mod flags;
-mod head_start;
 mod http;
-mod jobs;
 
+use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use anyhow::{Context, bail};
-use locktide_client::Client;
-use tokio::task::JoinSet;
+use anyhow::bail;
+use locktide_ops::advancer::{Report, Standing};
+use locktide_ops::client::Client;
+use locktide_ops::{Cluster, Daemon, Event};
 use tokio::time::sleep;
 
 use self::flags::AdvancerFlags;
-use self::jobs::Stop;
 use super::gc::RoundFlags;
 use crate::connection::Connection;
 use crate::exit::{Exit, Usage};
 use crate::metrics::Metrics;
-use crate::output::Age;
+use crate::output::{Age, RedactFlag};
 use crate::parse;
 use crate::signal::Shutdown;
 
@@ -47,6 +44,9 @@ pub struct Args {
     status_addr: Option<String>,
 
     #[command(flatten)]
+    redact: RedactFlag,
+
+    #[command(flatten)]
     connection: Connection,
 
     #[command(flatten)]
@@ -62,6 +62,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
+    args.redact.apply();
     let connection = args.connection.config()?;
     let advancer = args.advancer.config()?;
     let mut gc = args.round.config(&args.connection);
@@ -76,37 +77,38 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     }
 
     let mut shutdown = Shutdown::listen()?;
+    let mut stop = pin!(async { tracing::info!("stopping on {}", shutdown.requested().await) });
     let metrics = Arc::new(Metrics::new(gc.as_ref())?);
     // The endpoints come first, so that a supervisor sees a live process while PD is away.
     let _server = match &args.status_addr {
         Some(address) => Some(http::serve(address, metrics.clone()).await?),
         None => None,
     };
-    let client = tokio::select! {
+    let cluster = tokio::select! {
         biased;
-        signal = shutdown.requested() => {
-            tracing::info!("stopping on {signal}");
-            return Ok(Exit::Done);
-        }
-        client = connect_patiently(connection) => client?,
+        () = &mut stop => return Ok(Exit::Done),
+        client = connect_with_retries(connection) => Cluster::from(client?),
     };
-    tracing::info!("connected to cluster {}", client.cluster_id());
-    metrics.cluster.read_through(client.clone());
+    tracing::info!("connected to cluster {}", cluster.client().cluster_id());
+    metrics.cluster.read_through(cluster.clone());
 
-    let stop = Stop::default();
-    let mut running = JoinSet::new();
-    if let Some(config) = advancer {
-        let company = if gc.is_some() { jobs::Company::WithGc } else { jobs::Company::Alone };
-        running.spawn(jobs::advance(&client, config, company, &metrics, &stop)?);
-    }
-    if let Some(config) = gc {
-        running.spawn(jobs::collect(&client, config, &metrics, &stop)?);
-    }
-    supervise(running, shutdown, stop).await
+    let (has_gc, was_idle) = (gc.is_some(), AtomicBool::new(false));
+    let mut daemon = cluster.daemon().on_event(move |event| {
+        metrics.count(event);
+        if let (Event::Advancer(report), false) = (event, has_gc) {
+            warn_if_idle(report, &was_idle);
+        }
+    });
+    daemon = advancer.into_iter().fold(daemon, Daemon::advancer);
+    daemon = gc.into_iter().fold(daemon, Daemon::gc);
+    daemon.run(stop).await?;
+    Ok(Exit::Done)
 }
 
 /// Waits out an outage, but not a mistake in the settings.
-async fn connect_patiently(config: locktide_client::Config) -> gcutil::Result<Client> {
+async fn connect_with_retries(
+    config: locktide_ops::client::Config,
+) -> locktide_ops::Result<Client> {
     let mut last_cause = String::new();
     loop {
         let cause = match Client::connect(config.clone()).await {
@@ -121,27 +123,12 @@ async fn connect_patiently(config: locktide_client::Config) -> gcutil::Result<Cl
     }
 }
 
-/// Lets the jobs run until a signal comes, then lets each of them resign.
-///
-/// A job ends early only by panicking. The process then ends too, for its supervisor to restart:
-/// a daemon that looks alive and does half its work is worse than none.
-async fn supervise(
-    mut running: JoinSet<()>,
-    mut shutdown: Shutdown,
-    stop: Stop,
-) -> anyhow::Result<Exit> {
-    let mut ending = tokio::select! {
-        biased;
-        signal = shutdown.requested() => {
-            tracing::info!("stopping on {signal}");
-            Ok(())
+/// An advancer with no GC beside it and no task is most likely a forgotten flag.
+fn warn_if_idle(report: &Report, was_idle: &AtomicBool) {
+    if report.standing != Standing::Standby && report.problems.is_empty() {
+        let is_idle = report.task.is_none();
+        if !was_idle.swap(is_idle, Ordering::Relaxed) && is_idle {
+            tracing::warn!("nothing to do until a backup task starts; for GC, pass --retention");
         }
-        Some(ended) = running.join_next() => ended,
-    };
-    stop.announce();
-    while let Some(ended) = running.join_next().await {
-        ending = ending.and(ended);
     }
-    ending.context("a job crashed")?;
-    Ok(Exit::Done)
 }

@@ -1,29 +1,16 @@
 //! `locktide status`: what state GC and log backup are in, why, and what to do.
-//!
-//! A stall is seldom where it shows. An orphan lock pins a region, the region pins the backup's
-//! checkpoint, and the checkpoint's hold blocks GC. So a finding is a chain of causes, from the
-//! symptom down to the one thing that an operator can act on.
-//!
-//! ```text
-//! cluster --gather--> Facts --diagnose--> Diagnosis --render--> text or JSON
-//!         only reads          pure                   words and fixes
-//! ```
 
-mod cause;
-mod diagnose;
-mod facts;
-mod gather;
 mod render;
 
 use std::path::Path;
 use std::time::Duration;
 
-use locktide_client::Client;
+use locktide_ops::diagnosis::Options;
 
-use self::render::{ClusterFlags, NoAnswer, Report};
+use self::render::{ClusterFlags, Fixer, NoAnswer, Report};
 use crate::connection::Connection;
 use crate::exit::Exit;
-use crate::output::{KeyStyle, Output};
+use crate::output::{KeyFlags, Output, Progress};
 use crate::parse;
 
 const AFTER_HELP: &str = "\
@@ -46,17 +33,25 @@ pub struct Args {
     retention: Option<Duration>,
 
     #[command(flatten)]
-    keys: KeyStyle,
+    keys: KeyFlags,
 
     #[command(flatten)]
     connection: Connection,
 }
 
 pub async fn run(args: Args, config_file: Option<&Path>, output: Output) -> anyhow::Result<Exit> {
+    args.keys.apply();
     let flags = ClusterFlags::repeating(&args.connection.config()?, config_file);
     let report = async {
-        let client = args.connection.connect().await?;
-        anyhow::Ok(examine(&client, args.retention, args.keys, &flags).await?)
+        let cluster = args.connection.connect().await?;
+        let progress = Progress::start("reading safe points, holds and backup tasks");
+        let mut options = Options::default();
+        options.retention = args.retention;
+        options.on_progress = Box::new(move |step| progress.stage(step));
+        let diagnosis = cluster.diagnose_with(&options).await?;
+        let recorded_retention = diagnosis.gc.rounds.first().map(|round| round.retention);
+        let fixer = Fixer { flags, given_retention: args.retention, recorded_retention };
+        anyhow::Ok(Report::new(diagnosis, cluster.client().cluster_id(), &fixer))
     };
     match report.await {
         Ok(report) => output.print(&report).map(|()| report.exit()),
@@ -67,15 +62,4 @@ pub async fn run(args: Args, config_file: Option<&Path>, output: Output) -> anyh
             Err(error)
         }
     }
-}
-
-/// Looks at the cluster. It fails only if PD gives no time, without which nothing has an age.
-async fn examine(
-    client: &Client,
-    retention: Option<Duration>,
-    keys: KeyStyle,
-    flags: &ClusterFlags,
-) -> gcutil::Result<Report> {
-    let facts = gather::gather(client, retention, keys).await?;
-    Ok(Report::new(&facts, diagnose::diagnose(&facts), flags))
 }

@@ -142,9 +142,9 @@ async fn a_failing_round_is_followed_to_its_error_and_to_the_store_that_is_down(
     status
         .gc("blocked", &[&format!("{failing} > store_down")])
         .chains("/warnings", &[])
-        .says(&["cannot commit ? of transaction 77", "is down: PD last heard from it 2h ago"])
+        .says(&["failed: ?", "is down: PD last heard from it 2h ago"])
         .omits("user/ann")
-        .has("/rounds/1/error", "cannot commit ? of transaction 77")
+        .has("/rounds/1/error", "?")
         .has("/gc/findings/0/causes/2/store", 2);
 }
 
@@ -176,4 +176,12 @@ async fn a_store_that_stops_nothing_yet_is_a_warning_and_down_only_once_pd_misse
     site.cluster.advance_clock(5 * MINUTE);
     let status = site.status(0).await.chains("/warnings", &["store_down"]);
     status.says(&["Note   store 3 at 127.0.0.1:", "is down"]).has("/stores/2/state", "down");
+}
+
+#[tokio::test]
+async fn a_store_that_is_too_old_for_gc_is_named() {
+    let site = Site::new().await;
+    site.cluster.set_store_version(2, "6.5.0");
+    let status = site.status(3).await.gc("never_ran", &["store_too_old"]);
+    status.says(&["store 2 runs TiKV 6.5.0", "upgrade TiKV to 6.5.3"]);
 }

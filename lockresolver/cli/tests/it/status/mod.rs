@@ -4,7 +4,7 @@ mod backup;
 mod gc;
 mod holds;
 mod looking;
-mod rivals;
+mod other_runners;
 mod stalls;
 
 use std::time::Duration;

@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use gcutil::backup::COORDINATOR_HOLD;
+use locktide_ops::diagnosis::{Cause, HoldOwner};
+use locktide_ops::gcutil::backup::COORDINATOR_HOLD;
 use serde::Serialize;
 
 use super::shell::{ClusterFlags, quoted};
-use crate::commands::status::cause::{Cause, Program};
-use crate::commands::status::facts::Facts;
 
 /// Suggested where none is known. Too long a retention costs only disk space.
 const CAUTIOUS_RETENTION: Duration = Duration::from_secs(24 * 60 * 60);
@@ -20,19 +19,21 @@ pub(super) struct Fix {
     pub advice: Option<String>,
 }
 
-pub(super) struct Fixer<'a> {
-    pub flags: &'a ClusterFlags,
-    pub facts: &'a Facts,
+pub struct Fixer {
+    pub flags: ClusterFlags,
+    pub given_retention: Option<Duration>,
+    /// That of the last round.
+    pub recorded_retention: Option<Duration>,
 }
 
-impl Fixer<'_> {
-    pub fn fix(&self, root: &Cause) -> Fix {
+impl Fixer {
+    pub(super) fn fix(&self, root: &Cause) -> Fix {
         let mut advice = advice(root).map(str::to_owned);
         let starts_advancer = matches!(
             root,
             Cause::NoAdvancer | Cause::AdvancerCutOff { .. } | Cause::AdvancerIdle { .. }
         );
-        if starts_advancer && self.flags.has_config_file() && self.facts.given_retention.is_some() {
+        if starts_advancer && self.flags.has_config_file() && self.given_retention.is_some() {
             advice
                 .get_or_insert_default()
                 .push_str("; a retention in the file makes it run GC too");
@@ -55,9 +56,8 @@ impl Fixer<'_> {
             }
             Cause::NoRunner { .. } => {
                 // Of two retentions, only the longer is sure to destroy nothing that someone wants.
-                let recorded = self.facts.rounds.iter().flatten().next().map(|it| it.retention);
-                let retention =
-                    self.facts.given_retention.max(recorded).unwrap_or(CAUTIOUS_RETENTION);
+                let retention = self.given_retention.max(self.recorded_retention);
+                let retention = retention.unwrap_or(CAUTIOUS_RETENTION);
                 locktide(&format!("run --retention {}", as_flag_value(retention)))
             }
             Cause::TaskInvalid { task, .. }
@@ -65,9 +65,9 @@ impl Fixer<'_> {
             | Cause::CheckpointCollected { task, .. } => br("stop", task),
             Cause::TaskPaused { task, .. } | Cause::TaskFailed { task, .. } => br("resume", task),
             // Under this name, the next advancer takes the hold over.
-            Cause::Unprotected { checkpoint } => locktide(&format!(
+            Cause::Unprotected { checkpoint, .. } => locktide(&format!(
                 "hold add {COORDINATOR_HOLD} --at {} --ttl 24h",
-                checkpoint.0.prev()
+                checkpoint.prev()
             )),
             Cause::NoAdvancer => advancer("run"),
             Cause::AdvancerCutOff { .. } | Cause::AdvancerIdle { .. } => {
@@ -85,7 +85,7 @@ impl Fixer<'_> {
 
 fn advice(root: &Cause) -> Option<&'static str> {
     Some(match root {
-        Cause::Hold { owner: Some(Program::Ticdc), .. } => {
+        Cause::Hold { owner: Some(HoldOwner::Ticdc), .. } => {
             "only if no changefeed needs it; first resume or remove those that are stopped or failed"
         }
         Cause::Hold { .. } => "only if its owner no longer needs it; a live owner sets it again",
@@ -107,7 +107,7 @@ fn advice(root: &Cause) -> Option<&'static str> {
         Cause::RoundsUnfinished { .. } => {
             "read the GC runner's log: it stops or fails between claiming and collecting"
         }
-        Cause::RoundFailed { .. } => "mend what the error names; the next round starts over",
+        Cause::RoundFailed { .. } => "fix what the error names; the next round starts over",
         Cause::TidbIdle => {
             "check tidb_gc_enable; if tidb_gc_life_time is this long, pass it here as --retention"
         }
@@ -117,6 +117,7 @@ fn advice(root: &Cause) -> Option<&'static str> {
         Cause::KeyspaceGc { .. } => {
             "leave GC to the program that serves that keyspace; if it is retired, archive it"
         }
+        Cause::StoreTooOld { .. } => "upgrade TiKV to 6.5.3 or a later 6.5, or to 7.1 or later",
 
         Cause::OtherRunner { .. } => {
             "to leave GC to one runner, switch off the application's own, on every client: \
@@ -125,7 +126,7 @@ fn advice(root: &Cause) -> Option<&'static str> {
         Cause::MigrationWorker => "stop it: it can undo half of a committed transaction",
 
         Cause::TaskInvalid { .. } | Cause::CheckpointCollected { .. } => NEW_BACKUP,
-        Cause::TaskFailed { .. } => "after mending what the error names",
+        Cause::TaskFailed { .. } => "after fixing what the error names",
         Cause::NoAdvancer => "or start a TiDB server, which has an advancer of its own",
         Cause::Unprotected { .. } => {
             "before anything lets GC move; an advancer renews it from then on"
@@ -147,14 +148,7 @@ fn advice(root: &Cause) -> Option<&'static str> {
             "read the store's log, and check its access to the backup storage; a restart may help"
         }
 
-        Cause::RetentionNotReached { .. }
-        | Cause::HoldPassed { .. }
-        | Cause::SafePointInFuture { .. }
-        | Cause::TaskSuperseded { .. }
-        | Cause::TaskPaused { .. }
-        | Cause::ProtectionLapses { .. }
-        | Cause::OrphanTransaction(_)
-        | Cause::MoreTransactions { .. } => return None,
+        _ => return None,
     })
 }
 

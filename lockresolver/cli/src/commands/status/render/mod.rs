@@ -3,16 +3,19 @@
 mod fix;
 mod shell;
 mod text;
-mod words;
 
-use gcutil::{Hold, RoundOutcome, RoundRecord};
+use locktide_ops::diagnosis::{
+    self, BackupStatus, BackupVerdict, Cause, Diagnosis, GcVerdict, Health, HoldOwner, StoreStatus,
+    Unread,
+};
+use locktide_ops::gcutil::{PdApi, RoundOutcome, RoundRecord, StoreId};
 use serde::Serialize;
+use serde_json::{Value, json};
 
-use self::fix::{Fix, Fixer};
+use self::fix::Fix;
+pub use self::fix::Fixer;
 pub use self::shell::ClusterFlags;
-use super::cause::{Cause, Chain, Program};
-use super::diagnose::{BackupVerdict, Diagnosis, GcVerdict, Health, likely_owner, store_fault};
-use super::facts::{Facts, ProbedStore, Unread};
+use crate::commands::hold::ShownHold;
 use crate::exit::Exit;
 use crate::output::{Age, Date};
 
@@ -22,7 +25,7 @@ pub struct Report {
     now: Date,
     /// As a string, since it is above 2^53.
     cluster_id: String,
-    pd_api: Option<String>,
+    pd_api: Option<PdApi>,
     gc: Gc,
     backups: Option<Vec<Backup>>,
     warnings: Vec<Finding>,
@@ -36,7 +39,7 @@ pub struct Report {
 #[derive(Debug, Serialize)]
 pub struct NoAnswer {
     verdict: Health,
-    unread: [Unread; 1],
+    unread: Value,
 }
 
 #[derive(Debug, Serialize)]
@@ -79,7 +82,7 @@ struct Link {
 
 #[derive(Debug, Serialize)]
 struct StoreRow {
-    id: u64,
+    id: StoreId,
     address: String,
     version: String,
     state: &'static str,
@@ -87,13 +90,9 @@ struct StoreRow {
 
 #[derive(Debug, Serialize)]
 struct HoldRow {
-    id: String,
-    at: Date,
-    #[serde(rename = "age_seconds")]
-    age: Age,
-    #[serde(rename = "expires_in_seconds")]
-    expires_in: Option<Age>,
-    owner: Option<Program>,
+    #[serde(flatten)]
+    hold: ShownHold,
+    owner: Option<HoldOwner>,
 }
 
 #[derive(Debug, Serialize)]
@@ -112,94 +111,82 @@ struct RoundRow {
 }
 
 impl Report {
-    pub fn new(facts: &Facts, diagnosis: Diagnosis, flags: &ClusterFlags) -> Self {
-        let fixer = Fixer { flags, facts };
-        let worded = |chains: Vec<Chain>| chains.into_iter().map(|it| Finding::new(it, &fixer));
-        let state = facts.state.as_ref();
+    pub fn new(diagnosis: Diagnosis, cluster_id: u64, fixer: &Fixer) -> Self {
+        let Diagnosis { verdict, now, gc, backups, advancer, stores, warnings, unread, .. } =
+            diagnosis;
+        let with_fixes = |all: Vec<_>| all.into_iter().map(|it| Finding::new(it, fixer)).collect();
+        let age = |at| Age(now.duration_since(at));
+        let backup = |backup: BackupStatus| Backup {
+            task: backup.task,
+            verdict: backup.verdict,
+            checkpoint: backup.checkpoint.map(Date),
+            lag: backup.checkpoint.map(age),
+            advancer: advancer.clone(),
+            findings: with_fixes(backup.findings),
+        };
+        let state = gc.state.as_ref();
         let safe_point = state.and_then(|state| Date::if_set(state.gc_safe_point));
-        let verdict = diagnosis.health(facts);
-        let backups =
-            facts.backups().iter().zip(diagnosis.backups).map(|(backup, judged)| Backup {
-                task: backup.task.name.clone(),
-                verdict: judged.verdict,
-                checkpoint: backup.checkpoint.map(Date),
-                lag: backup.checkpoint.map(|checkpoint| Age(facts.age(checkpoint))),
-                advancer: facts.advancer.holder().map(str::to_owned),
-                findings: worded(judged.findings).collect(),
-            });
+        let holds = state.iter().flat_map(|state| &state.holds).map(|hold| HoldRow {
+            hold: ShownHold::new(hold, now),
+            owner: HoldOwner::of(&hold.id),
+        });
         Self {
             verdict,
-            now: Date(facts.now),
-            cluster_id: facts.cluster_id.to_string(),
-            pd_api: state.map(|state| state.api.to_string()),
+            now: Date(now),
+            cluster_id: cluster_id.to_string(),
+            pd_api: state.map(|state| state.api),
             gc: Gc {
-                verdict: diagnosis.gc.verdict,
+                verdict: gc.verdict,
                 safe_point,
-                age: safe_point.map(|date| Age(facts.age(date.0))),
+                age: safe_point.map(|date| age(date.0)),
                 txn_safe_point: state.and_then(|state| Date::if_set(state.txn_safe_point)),
-                retention: facts.retention().map(Age),
-                leader: facts.gc_leader.holder().map(str::to_owned),
-                tidb: facts.has_live_tidb(),
-                findings: worded(diagnosis.gc.findings).collect(),
+                retention: gc.retention.map(Age),
+                leader: gc.leader,
+                tidb: gc.has_tidb,
+                findings: with_fixes(gc.findings),
             },
-            backups: facts.backups.is_some().then(|| backups.collect()),
-            warnings: worded(diagnosis.warnings).collect(),
-            unread: facts.unread.clone(),
-            stores: facts.stores.iter().map(|store| StoreRow::new(facts, store)).collect(),
-            holds: facts.holds().iter().map(|hold| HoldRow::new(facts, hold)).collect(),
-            rounds: facts.rounds.iter().flatten().map(RoundRow::new).collect(),
+            backups: backups.map(|all| all.into_iter().map(backup).collect()),
+            warnings: with_fixes(warnings),
+            unread,
+            stores: stores.into_iter().map(StoreRow::new).collect(),
+            holds: holds.collect(),
+            rounds: gc.rounds.iter().map(RoundRow::new).collect(),
         }
     }
 
     pub fn exit(&self) -> Exit {
         match self.verdict {
             Health::Healthy => Exit::Done,
-            Health::Unknown => Exit::Failed,
             Health::Unhealthy => Exit::Blocked,
+            _ => Exit::Failed,
         }
     }
 }
 
 impl NoAnswer {
     pub fn new(error: &anyhow::Error) -> Self {
-        let unread = Unread { what: "PD".to_owned(), error: format!("{error:#}") };
-        Self { verdict: Health::Unknown, unread: [unread] }
+        let unread = json!([{"what": "PD", "error": format!("{error:#}")}]);
+        Self { verdict: Health::Unknown, unread }
     }
 }
 
 impl Finding {
-    fn new(chain: Chain, fixer: &Fixer) -> Self {
-        let fix = chain.last().map(|root| fixer.fix(root)).unwrap_or_default();
-        let causes = chain.into_iter().map(|cause| Link { text: cause.to_string(), cause });
+    fn new(finding: diagnosis::Finding, fixer: &Fixer) -> Self {
+        let fix = finding.causes.last().map(|root| fixer.fix(root)).unwrap_or_default();
+        let causes =
+            finding.causes.into_iter().map(|cause| Link { text: cause.to_string(), cause });
         Self { causes: causes.collect(), fix }
     }
 }
 
 impl StoreRow {
-    fn new(facts: &Facts, ProbedStore { store, .. }: &ProbedStore) -> Self {
-        let state = match store_fault(facts, store.id) {
+    fn new(StoreStatus { id, address, version, fault, .. }: StoreStatus) -> Self {
+        let state = match fault {
             None => "up",
             Some(Cause::StoreDown { .. }) => "down",
             Some(_) => "unreachable",
         };
-        Self {
-            id: store.id.0,
-            address: store.address.clone(),
-            version: store.version.clone(),
-            state,
-        }
-    }
-}
-
-impl HoldRow {
-    fn new(facts: &Facts, hold: &Hold) -> Self {
-        Self {
-            id: hold.id.clone(),
-            at: Date(hold.at),
-            age: Age(facts.age(hold.at)),
-            expires_in: hold.expires_in.map(Age),
-            owner: likely_owner(&hold.id),
-        }
+        Self { id, address, version, state }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use locktide_client::Config;
+use locktide_ops::client::Config;
 
 use crate::output::Escaped;
 

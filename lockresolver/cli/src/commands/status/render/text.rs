@@ -2,10 +2,10 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::words::part;
-use super::{Backup, Finding, Gc, NoAnswer, Report};
-use crate::commands::status::diagnose::{BackupVerdict, GcVerdict};
-use crate::output::{Escaped, Grouped, Table};
+use locktide_ops::diagnosis::{BackupVerdict, GcVerdict};
+
+use super::{Backup, Finding, Gc, HoldRow, NoAnswer, Report};
+use crate::output::{Escaped, Grouped, Table, part};
 
 /// Enough to show a pattern. The JSON has all that are kept.
 const SHOWN_ROUNDS: usize = 5;
@@ -49,7 +49,7 @@ impl Display for Gc {
             GcVerdict::NeverRan => "GC has NEVER RUN.",
             GcVerdict::Blocked => "GC is BLOCKED.",
             GcVerdict::Contested => "GC is CONTESTED.",
-            GcVerdict::Unknown => "CANNOT TELL how GC is doing.",
+            _ => "CANNOT TELL how GC is doing.",
         })?;
         match self.safe_point.zip(self.age) {
             Some((date, age)) => writeln!(f, " Safe point {date}, {age} old.")?,
@@ -78,7 +78,7 @@ impl Backup {
             BackupVerdict::Paused => is("PAUSED"),
             BackupVerdict::Broken => is("BROKEN"),
             BackupVerdict::Failed => write!(f, "Backup task {task:?} has FAILED."),
-            BackupVerdict::Unknown => write!(f, "CANNOT TELL how backup task {task:?} is doing."),
+            _ => write!(f, "CANNOT TELL how backup task {task:?} is doing."),
         }?;
         let checkpoint = part(" Checkpoint ", &self.checkpoint, ",");
         writeln!(f, "{checkpoint}{}", part(" ", &self.lag, " behind."))?;
@@ -143,9 +143,9 @@ impl Report {
         }
         if !self.holds.is_empty() {
             let mut table = Table::new(["HOLD", "AT", "AGE", "EXPIRES IN", "LIKELY OWNER"]);
-            for hold in &self.holds {
-                let (expiry, owner) = (or(&hold.expires_in, "never"), or(&hold.owner, "-"));
-                table.row([&hold.id, &hold.at, &hold.age, &expiry, &owner]);
+            for HoldRow { hold, owner } in &self.holds {
+                let (expiry, owner) = (or(&hold.expires_in_seconds, "never"), or(owner, "-"));
+                table.row([&hold.id, &hold.at, &hold.age_seconds, &expiry, &owner]);
             }
             write!(f, "\n{table}")?;
         }

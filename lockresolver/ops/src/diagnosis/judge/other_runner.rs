@@ -3,20 +3,18 @@
 use gcutil::{GcState, PdApi, moved_by_rival};
 
 use super::{GcVerdict, Judgement};
-use crate::commands::status::cause::{Cause, Chain};
-use crate::commands::status::facts::{Facts, RUNNER_MEMORY};
-use crate::output::{Age, Date};
+use crate::diagnosis::cause::{Cause, Chain};
+use crate::diagnosis::facts::{Facts, RUNNER_MEMORY};
 
 /// Judges a GC that is moving, if another program moves it.
 pub(super) fn judge(facts: &Facts, state: &GcState) -> Option<Judgement<GcVerdict>> {
     let safe_point = state.gc_safe_point;
     let mut damage = Vec::new();
     if safe_point > facts.now {
-        damage.push(Cause::SafePointInFuture { ahead: Age(safe_point.duration_since(facts.now)) });
+        damage.push(Cause::SafePointInFuture { ahead: safe_point.duration_since(facts.now) });
     }
     let passed = state.holds.first().filter(|hold| hold.at < safe_point);
-    damage
-        .extend(passed.map(|hold| Cause::HoldPassed { hold: hold.id.clone(), at: Date(hold.at) }));
+    damage.extend(passed.map(|hold| Cause::HoldPassed { hold: hold.id.clone(), at: hold.at }));
 
     let worker = migration_worker(facts);
     if damage.is_empty() && worker.is_none() && !is_moved_by_other(facts, state) {
@@ -24,7 +22,7 @@ pub(super) fn judge(facts: &Facts, state: &GcState) -> Option<Judgement<GcVerdic
     }
     let is_alone = !facts.has_live_tidb() && !facts.has_locktide_gc();
     let is_harmless = is_alone && damage.is_empty() && worker.is_none();
-    damage.extend(worker.unwrap_or(vec![Cause::OtherRunner { safe_point: Date(safe_point) }]));
+    damage.extend(worker.unwrap_or(vec![Cause::OtherRunner { safe_point }]));
     let verdict = if is_harmless { GcVerdict::OtherRunner } else { GcVerdict::Contested };
     Some(Judgement { verdict, findings: vec![damage] })
 }

@@ -6,9 +6,8 @@ use std::time::Duration;
 use gcutil::StoreId;
 
 use super::{holds, store_fault};
-use crate::commands::status::cause::{Cause, Pin, PinState};
-use crate::commands::status::facts::{Backup, Facts, STALL_LAG, StoreSurvey, Survey};
-use crate::output::Age;
+use crate::diagnosis::cause::{Cause, PinningTxn, PrimaryState};
+use crate::diagnosis::facts::{Facts, STALL_LAG, StoreSurvey, Survey};
 
 /// One command clears all the rest.
 const NAMED_TRANSACTIONS: usize = 3;
@@ -16,22 +15,17 @@ const NAMED_TRANSACTIONS: usize = 3;
 const FLUSH_HOLD_TTL: Duration = Duration::from_secs(2 * 60 * 60);
 
 /// Returns the causes, the one that keeps the checkpoint furthest back first.
-pub(super) fn explain(facts: &Facts, backup: &Backup) -> impl Iterator<Item = Cause> {
-    let causes = backup.survey.as_ref().map(|survey| causes(facts, &backup.task.name, survey));
-    causes.into_iter().flatten()
-}
-
-fn causes(facts: &Facts, task: &str, survey: &Survey) -> Vec<Cause> {
+pub(super) fn explain(facts: &Facts, task: &str, survey: &Survey) -> Vec<Cause> {
     let stores = survey.stores.iter();
     let mut causes: Vec<_> =
         stores.filter_map(|(&store, found)| store_cause(facts, task, store, found)).collect();
-    causes.extend(survey.leaderless.map(|region| Cause::RegionLeaderless { region: region.0 }));
-    let advancer = facts.advancer.holder();
+    causes.extend(survey.leaderless.map(|region| Cause::RegionLeaderless { region }));
+    let advancer = facts.advancer.name();
     if let Some(advancer) = advancer {
         // A store that we cannot reach either has been named above, and a hand-over would not help.
         let reachable = facts.cut_off.iter().filter(|&&id| store_fault(facts, id).is_none());
         causes.extend(
-            reachable.map(|id| Cause::AdvancerCutOff { advancer: advancer.into(), store: id.0 }),
+            reachable.map(|&store| Cause::AdvancerCutOff { advancer: advancer.into(), store }),
         );
     }
     causes.extend(transactions(survey));
@@ -40,8 +34,8 @@ fn causes(facts: &Facts, task: &str, survey: &Survey) -> Vec<Cause> {
     if causes.is_empty() {
         // After a split or a leader change, a region goes unreported until the next flush. That is
         // worth a mention only where nothing else explains the lag.
-        causes.extend(survey.stores.iter().find_map(|(store, found)| {
-            Some(Cause::RegionUnreported { region: found.unreported?.0, store: store.0 })
+        causes.extend(survey.stores.iter().find_map(|(&store, found)| {
+            Some(Cause::RegionUnreported { region: found.unreported?, store })
         }));
         let is_all_flushed =
             survey.is_complete && survey.stores.values().all(|found| found.slowest.is_none());
@@ -52,10 +46,9 @@ fn causes(facts: &Facts, task: &str, survey: &Survey) -> Vec<Cause> {
 }
 
 /// Says what is wrong with one store, other than locks.
-fn store_cause(facts: &Facts, task: &str, id: StoreId, found: &StoreSurvey) -> Option<Cause> {
-    let store = id.0;
+fn store_cause(facts: &Facts, task: &str, store: StoreId, found: &StoreSurvey) -> Option<Cause> {
     if let Some(error) = found.failure.clone() {
-        return store_fault(facts, id).or(Some(Cause::StoreUnreachable { store, error }));
+        return store_fault(facts, store).or(Some(Cause::StoreUnreachable { store, error }));
     }
     if found.is_switched_off {
         return Some(Cause::StoreBackupOff { store });
@@ -69,9 +62,9 @@ fn store_cause(facts: &Facts, task: &str, id: StoreId, found: &StoreSurvey) -> O
     let hold = facts.holds().iter().find(|hold| hold.id == holds::flush_hold(task, store));
     let renewed = hold.and_then(|hold| hold.expires_in).map(|it| FLUSH_HOLD_TTL.saturating_sub(it));
     let is_flushing = facts.age(newest) < STALL_LAG || renewed.is_some_and(|ago| ago < STALL_LAG);
-    let lag = Age(facts.age(checkpoint));
+    let lag = facts.age(checkpoint);
     Some(match is_flushing {
-        true => Cause::RegionTrailing { region: region.0, store, lag },
+        true => Cause::RegionTrailing { region, store, lag },
         false => Cause::StoreNotFlushing { store, lag },
     })
 }
@@ -79,14 +72,15 @@ fn store_cause(facts: &Facts, task: &str, id: StoreId, found: &StoreSurvey) -> O
 /// Names the oldest transactions, adding up what each holds on the several stores.
 fn transactions(survey: &Survey) -> Vec<Cause> {
     let sampled = survey.stores.values().any(|found| found.is_sampled);
-    let mut pins = BTreeMap::<_, Pin>::new();
+    let mut pins = BTreeMap::<_, PinningTxn>::new();
     for pin in survey.stores.values().filter_map(|found| found.pins.as_ref()).flatten() {
-        let total = pins.entry(pin.start_ts).or_insert(Pin { locks: 0, sampled, ..pin.clone() });
+        let total =
+            pins.entry(pin.start_ts).or_insert(PinningTxn { locks: 0, sampled, ..pin.clone() });
         total.locks += pin.locks;
     }
     let unnamed = pins.len().saturating_sub(NAMED_TRANSACTIONS) as u64;
     let named = pins.into_values().take(NAMED_TRANSACTIONS).map(|pin| match pin.state {
-        PinState::Alive => Cause::LiveTransaction(pin),
+        PrimaryState::Alive => Cause::LiveTransaction(pin),
         _ => Cause::OrphanTransaction(pin),
     });
     named.chain((unnamed > 0).then_some(Cause::MoreTransactions { count: unnamed })).collect()
@@ -95,8 +89,8 @@ fn transactions(survey: &Survey) -> Vec<Cause> {
 /// Returns how far back `cause` keeps the checkpoint. Where nothing is reported, it cannot move.
 fn lag_behind(cause: &Cause) -> Duration {
     match cause {
-        Cause::OrphanTransaction(pin) | Cause::LiveTransaction(pin) => pin.age.0,
-        Cause::RegionTrailing { lag, .. } | Cause::StoreNotFlushing { lag, .. } => lag.0,
+        Cause::OrphanTransaction(pin) | Cause::LiveTransaction(pin) => pin.age,
+        Cause::RegionTrailing { lag, .. } | Cause::StoreNotFlushing { lag, .. } => *lag,
         Cause::MoreTransactions { .. } => Duration::ZERO,
         _ => Duration::MAX,
     }

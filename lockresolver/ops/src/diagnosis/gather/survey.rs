@@ -12,9 +12,9 @@ use gcutil::{ErrorKind, KeyRange, Listing, RangeSet, Region, RegionId, StoreId, 
 use lockresolver::{Filter, Inspector, Transaction, TxnState};
 
 use super::Reader;
-use crate::commands::status::cause::{Pin, PinState};
-use crate::commands::status::facts::{ProbedStore, STALL_LAG, StoreSurvey, Survey};
-use crate::output::{Age, Count, Tso};
+use crate::diagnosis::cause::{PinningTxn, PrimaryState};
+use crate::diagnosis::facts::{ProbedStore, STALL_LAG, StoreSurvey, Survey};
+use crate::units::Count;
 
 /// When a store stops flushing, all its regions trail. The slowest few tell the same story.
 const SCANS_PER_STORE: usize = 32;
@@ -23,7 +23,7 @@ const TRANSACTIONS_PER_STORE: usize = 256;
 
 /// One store's part of a survey in progress.
 #[derive(Default)]
-struct Inquiry {
+struct StoreProgress {
     found: StoreSurvey,
     trailing: BTreeMap<(Timestamp, RegionId), KeyRange>,
 }
@@ -37,14 +37,17 @@ impl Reader<'_> {
     ) -> Survey {
         let stalled_before = now.saturating_sub(STALL_LAG);
         let mut survey = Survey::default();
-        let mut inquiries = BTreeMap::<StoreId, Inquiry>::new();
+        let mut by_leader = BTreeMap::<StoreId, StoreProgress>::new();
         let (mut unlisted, mut polled) = (ranges.clone(), 0);
         loop {
             let Some(range) = unlisted.iter().next() else { break };
             let page = Listing::fetch(self.client, range, Listing::PAGE);
             let Some(page) = self.read("the regions of the backup", page).await else { break };
             polled += page.regions().len() as u64;
-            self.progress.stage(format!("polling checkpoints: {}", Count(polled, "region")));
+            (self.options.on_progress)(&format!(
+                "polling checkpoints: {}",
+                Count(polled, "region")
+            ));
 
             let mut by_store = BTreeMap::<_, Vec<_>>::new();
             for region in page.regions() {
@@ -56,18 +59,18 @@ impl Reader<'_> {
             }
             for &id in by_store.keys() {
                 let probe = stores.iter().find(|probed| probed.store.id == id);
-                inquiries.entry(id).or_insert_with(|| Inquiry::after(probe));
+                by_leader.entry(id).or_insert_with(|| StoreProgress::after(probe));
             }
-            let polls = inquiries.iter_mut().filter_map(|(&store, inquiry)| {
-                Some(self.poll(store, by_store.remove(&store)?, inquiry, stalled_before))
+            let polls = by_leader.iter_mut().filter_map(|(&store, progress)| {
+                Some(self.poll(store, by_store.remove(&store)?, progress, stalled_before))
             });
             join_all(polls).await;
         }
         survey.is_complete = unlisted.is_empty();
 
-        self.progress.stage("scanning the pinned regions for locks");
-        let scans = inquiries.into_iter().map(|(store, inquiry)| async move {
-            (store, self.scan(store, inquiry, stalled_before).await)
+        (self.options.on_progress)("scanning the pinned regions for locks");
+        let scans = by_leader.into_iter().map(|(store, progress)| async move {
+            (store, self.scan(store, progress, stalled_before).await)
         });
         survey.stores = join_all(scans).await.into_iter().collect();
         survey
@@ -77,28 +80,33 @@ impl Reader<'_> {
         &self,
         store: StoreId,
         regions: Vec<Region>,
-        inquiry: &mut Inquiry,
+        progress: &mut StoreProgress,
         stalled_before: Timestamp,
     ) {
         // A store that has failed once would cost a timeout for every page.
-        if inquiry.found.failure.is_some() || inquiry.found.is_switched_off {
+        if progress.found.failure.is_some() || progress.found.is_switched_off {
             return;
         }
         match self.client.poll(store, &regions).await {
             Ok(answers) => {
                 for (region, answer) in regions.into_iter().zip(answers) {
-                    inquiry.note(region, answer, stalled_before);
+                    progress.note(region, answer, stalled_before);
                 }
             }
             Err(error) if error.kind() == ErrorKind::Unsupported => {
-                inquiry.found.is_switched_off = true
+                progress.found.is_switched_off = true
             }
-            Err(error) => inquiry.found.failure = Some(self.keys.show_error(&error)),
+            Err(error) => progress.found.failure = Some(format!("{error:#}")),
         }
     }
 
-    async fn scan(&self, store: StoreId, inquiry: Inquiry, before: Timestamp) -> StoreSurvey {
-        let Inquiry { mut found, trailing } = inquiry;
+    async fn scan(
+        &self,
+        store: StoreId,
+        progress: StoreProgress,
+        before: Timestamp,
+    ) -> StoreSurvey {
+        let StoreProgress { mut found, trailing } = progress;
         found.slowest = trailing.keys().next().map(|&(checkpoint, region)| (region, checkpoint));
         if trailing.is_empty() || found.failure.is_some() {
             return found;
@@ -122,20 +130,20 @@ impl Reader<'_> {
         found
     }
 
-    async fn pin(&self, store: StoreId, txn: &Transaction, now: Timestamp) -> Pin {
+    async fn pin(&self, store: StoreId, txn: &Transaction, now: Timestamp) -> PinningTxn {
         let (state, expired) = match txn.state {
-            TxnState::Alive { .. } => (PinState::Alive, false),
-            TxnState::Expired => (PinState::Expired, true),
-            TxnState::Committed(_) => (PinState::Committed, self.has_expired(txn, now).await),
-            TxnState::RolledBack => (PinState::RolledBack, self.has_expired(txn, now).await),
-            _ => (PinState::Unknown, false),
+            TxnState::Alive { .. } => (PrimaryState::Alive, false),
+            TxnState::Expired => (PrimaryState::Expired, true),
+            TxnState::Committed(_) => (PrimaryState::Committed, self.has_expired(txn, now).await),
+            TxnState::RolledBack => (PrimaryState::RolledBack, self.has_expired(txn, now).await),
+            _ => (PrimaryState::Unknown, false),
         };
-        Pin {
-            region: txn.region.0,
-            store: txn.store.unwrap_or(store).0,
-            start_ts: Tso(txn.start_ts),
-            age: Age(now.duration_since(txn.start_ts)),
-            primary: self.keys.show(&txn.primary),
+        PinningTxn {
+            region: txn.region,
+            store: txn.store.unwrap_or(store),
+            start_ts: txn.start_ts,
+            age: now.duration_since(txn.start_ts),
+            primary: txn.primary.clone(),
             state,
             expired,
             locks: txn.locks,
@@ -147,13 +155,13 @@ impl Reader<'_> {
     async fn has_expired(&self, txn: &Transaction, now: Timestamp) -> bool {
         let key = KeyRange::single(txn.first_key.clone());
         let page = self.client.scan_locks(&key, txn.start_ts, NonZeroU32::MIN);
-        let page = tokio::time::timeout(super::PATIENCE, page).await.ok().and_then(Result::ok);
+        let page = tokio::time::timeout(super::READ_DEADLINE, page).await.ok().and_then(Result::ok);
         let mut locks = page.into_iter().flat_map(|page| page.locks);
         locks.any(|lock| lock.start_ts == txn.start_ts && lock.is_expired(now))
     }
 }
 
-impl Inquiry {
+impl StoreProgress {
     fn after(probe: Option<&ProbedStore>) -> Self {
         let failure = probe.and_then(|probe| probe.failure.clone());
         Self { found: StoreSurvey { failure, ..Default::default() }, ..Default::default() }

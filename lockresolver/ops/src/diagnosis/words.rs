@@ -1,9 +1,12 @@
 //! Each cause in one line. Names from the cluster are quoted, which also escapes them.
 
 use std::fmt::{self, Display, Formatter};
+use std::time::Duration;
 
-use crate::commands::status::cause::{Cause, Pin, PinState, Program};
-use crate::output::{Age, Count, Date};
+use gcutil::Timestamp;
+
+use crate::diagnosis::cause::{Cause, HoldOwner, PinningTxn, PrimaryState};
+use crate::units::{Age, Count, Date, part};
 
 impl Display for Cause {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -11,7 +14,7 @@ impl Display for Cause {
             Self::Hold { hold, at, owner, expires_in } => {
                 let owner =
                     owner.map_or("owner unknown".into(), |it| format!("likely set by {it}"));
-                format!("hold {hold:?} at {at}, {owner}, {}", expiry(*expires_in))
+                format!("hold {hold:?} at {}, {owner}, {}", Date(*at), expiry(*expires_in))
             }
             Self::LeftoverHold { hold, task, expires_in, .. } => {
                 let need = match task {
@@ -21,17 +24,24 @@ impl Display for Cause {
                 format!("hold {hold:?} is a leftover: {need}; it {}", expiry(*expires_in))
             }
             Self::BackupHold { hold, task, lag, .. } => {
-                format!("hold {hold:?}: backup task {task:?} is {lag} behind")
+                format!("hold {hold:?}: backup task {task:?} is {} behind", Age(*lag))
             }
             Self::TidbTransaction { start_ts, age } => {
-                format!("TiDB transaction {start_ts} has been open for {age}")
+                format!("TiDB transaction {start_ts} has been open for {}", Age(*age))
             }
             Self::RetentionNotReached { retention, resumes_at, resumes_in } => format!(
-                "the safe point is within the retention of {retention}; \
-                 GC resumes at {resumes_at}, in {resumes_in}"
+                "the safe point is within the retention of {}; \
+                 GC resumes at {}, in {}",
+                Age(*retention),
+                Date(*resumes_at),
+                Age(*resumes_in)
             ),
             Self::RetentionMismatch { given, recorded } => {
-                format!("GC is judged by a retention of {given}, but the last round kept {recorded}")
+                format!(
+                    "GC is judged by a retention of {}, but the last round kept {}",
+                    Age(*given),
+                    Age(*recorded)
+                )
             }
 
             Self::NoRunner { last_round } => {
@@ -41,15 +51,16 @@ impl Display for Cause {
                 format!("{runner:?} leads GC but is not running a round{}", since(*last_round))
             }
             Self::RoundRunning { runner, age } => {
-                format!("{runner:?} started a round {age} ago, which has yet to finish")
+                format!("{runner:?} started a round {} ago, which has yet to finish", Age(*age))
             }
             Self::RoundsUnfinished { claimed, safe_point } => {
-                let claim = part("one claimed ", claimed, ", yet ");
-                let stays = safe_point.map_or("has never moved".into(), |it| format!("is {it}"));
+                let claim = part("one claimed ", &claimed.map(Date), ", yet ");
+                let stays =
+                    safe_point.map_or("has never moved".into(), |it| format!("is {}", Date(it)));
                 format!("rounds start but do not finish: {claim}the safe point {stays}")
             }
             Self::RoundFailed { runner, started_at, error } => {
-                format!("the round of {started_at} on {runner:?} failed: {error}")
+                format!("the round of {} on {runner:?} failed: {error}", Date(*started_at))
             }
             Self::TidbIdle => "TiDB runs GC here, and has claimed no later safe point".into(),
             Self::TidbStopped => "TiDB has run here, and no TiDB server is up to run GC".into(),
@@ -58,27 +69,36 @@ impl Display for Cause {
                     "keyspace {keyspace:?} keeps its own safe point, so locktide will not collect"
                 )
             }
+            Self::StoreTooOld { description } => {
+                format!("{description}, which is too old for locktide to settle its locks safely")
+            }
 
             Self::OtherRunner { safe_point } => format!(
-                "another GC runner has moved the safe point, which is at {safe_point}; \
-                 it may ignore holds"
+                "another GC runner has moved the safe point, which is at {}; \
+                 it may ignore holds",
+                Date(*safe_point)
             ),
             Self::MigrationWorker => {
                 "the gc-worker of tikv/migration runs here, and collects without resolving locks"
                     .into()
             }
             Self::HoldPassed { hold, at } => {
-                format!("GC has passed hold {hold:?} at {at}, so what it protects may be gone")
+                format!(
+                    "GC has passed hold {hold:?} at {}, so what it protects may be gone",
+                    Date(*at)
+                )
             }
             Self::SafePointInFuture { ahead } => {
-                format!("the safe point is {ahead} ahead of PD's clock")
+                format!("the safe point is {} ahead of PD's clock", Age(*ahead))
             }
 
             Self::TaskInvalid { reason, .. } => format!("the task cannot be advanced: {reason}"),
             Self::TaskSuperseded { by, .. } => format!("only the newer task {by:?} is advanced"),
             Self::CheckpointCollected { checkpoint, safe_point, .. } => format!(
-                "GC has reached {safe_point}, past the checkpoint {checkpoint}; \
-                 changes that were never backed up may be gone"
+                "GC has reached {}, past the checkpoint {}; \
+                 changes that were never backed up may be gone",
+                Date(*safe_point),
+                Date(*checkpoint)
             ),
             Self::TaskPaused { host, message, .. } => {
                 format!(
@@ -91,11 +111,16 @@ impl Display for Cause {
                 format!("the task failed{}{}", part(" on store ", store, ""), part(": ", error, ""))
             }
             Self::ProtectionLapses { hold, lapses_at, expires_in } => format!(
-                "the checkpoint's protection from GC lapses at {lapses_at}, in {expires_in}, \
-                 with hold {hold:?}"
+                "the checkpoint's protection from GC lapses at {}, in {}, \
+                 with hold {hold:?}",
+                Date(*lapses_at),
+                Age(*expires_in)
             ),
             Self::Unprotected { checkpoint } => {
-                format!("nothing protects the checkpoint {checkpoint} from GC: the backup has no hold on it")
+                format!(
+                    "nothing protects the checkpoint {} from GC: the backup has no hold on it",
+                    Date(*checkpoint)
+                )
             }
             Self::NoAdvancer => "no advancer owns the task, so its checkpoint cannot move".into(),
             Self::AdvancerCutOff { advancer, store } => {
@@ -110,7 +135,10 @@ impl Display for Cause {
                 format!("regions are also pinned by {}", Count(*count, "younger transaction"))
             }
             Self::RegionTrailing { region, store, lag } => {
-                format!("region {region} on store {store} is {lag} behind, and no lock pins it")
+                format!(
+                    "region {region} on store {store} is {} behind, and no lock pins it",
+                    Age(*lag)
+                )
             }
             Self::RegionUnreported { region, store } => {
                 format!("store {store} has no checkpoint for region {region}, which it leads")
@@ -118,14 +146,18 @@ impl Display for Cause {
             Self::RegionLeaderless { region } => format!("region {region} has no leader"),
             Self::StoreDown { store, address, silent_for } => {
                 format!(
-                    "store {store} at {address} is down: PD last heard from it {silent_for} ago"
+                    "store {store} at {address} is down: PD last heard from it {} ago",
+                    Age(*silent_for)
                 )
             }
             Self::StoreUnreachable { store, error } => {
                 format!("store {store} does not answer from here: {error}")
             }
             Self::StoreNotFlushing { store, lag } => {
-                format!("store {store} is not flushing: it is {lag} behind, and no lock pins it")
+                format!(
+                    "store {store} is not flushing: it is {} behind, and no lock pins it",
+                    Age(*lag)
+                )
             }
             Self::StoreBackupOff { store } => format!("store {store} has log backup switched off"),
             Self::StoreNotServing { store } => {
@@ -137,23 +169,25 @@ impl Display for Cause {
     }
 }
 
-impl Display for Pin {
+impl Display for PinningTxn {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Self { region, store, start_ts, age, primary, .. } = self;
         write!(f, "region {region} on store {store} is pinned by transaction {start_ts}, ")?;
         write!(f, "{}{}", if self.sampled { "at least " } else { "" }, Count(self.locks, "lock"))?;
         f.write_str(if self.expired { ", expired" } else { "" })?;
         match self.state {
-            PinState::Alive => write!(f, ", alive, running for {age}, primary {primary}"),
-            PinState::Expired => Ok(()),
-            PinState::Committed => f.write_str(", primary committed"),
-            PinState::RolledBack => f.write_str(", primary rolled back"),
-            PinState::Unknown => f.write_str(", primary unreadable"),
+            PrimaryState::Alive => {
+                write!(f, ", alive, running for {}, primary {primary}", Age(*age))
+            }
+            PrimaryState::Expired => Ok(()),
+            PrimaryState::Committed => f.write_str(", primary committed"),
+            PrimaryState::RolledBack => f.write_str(", primary rolled back"),
+            PrimaryState::Unknown => f.write_str(", primary unreadable"),
         }
     }
 }
 
-impl Display for Program {
+impl Display for HoldOwner {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::LogBackup => "log backup",
@@ -166,15 +200,10 @@ impl Display for Program {
     }
 }
 
-fn expiry(left: Option<Age>) -> String {
-    left.map_or("never expires".into(), |left| format!("expires in {left} unless renewed"))
+fn expiry(left: Option<Duration>) -> String {
+    left.map(Age).map_or("never expires".into(), |left| format!("expires in {left} unless renewed"))
 }
 
-fn since(last_round: Option<Date>) -> String {
-    part("; the last round started at ", &last_round, "")
-}
-
-/// Returns `value` between its two affixes, or nothing if there is no value.
-pub(super) fn part(before: &str, value: &Option<impl Display>, after: &str) -> String {
-    value.as_ref().map(|value| format!("{before}{value}{after}")).unwrap_or_default()
+fn since(last_round: Option<Timestamp>) -> String {
+    part("; the last round started at ", &last_round.map(Date), "")
 }

@@ -4,21 +4,16 @@ use std::fmt::{self, Display};
 use std::time::Duration;
 
 use gcutil::Timestamp;
-use serde::{Serialize, Serializer};
 
-/// A timestamp that names something, such as a transaction: its number in text and in JSON.
-///
-/// In JSON it is a decimal string, because many readers round numbers above 2^53.
+/// A timestamp that is a point in time: `2026-03-01 09:12:04 UTC` in text, a TSO in JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Tso(pub Timestamp);
-
-/// A timestamp that is a point in time: `2026-03-01 09:12:04 UTC` in text, a [`Tso`] in JSON.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 pub struct Date(pub Timestamp);
 
 /// A length of time: its two largest units in text (`3d 2h`), a number of seconds in JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Age(pub Duration);
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+pub struct Age(#[cfg_attr(feature = "serde", serde(with = "gcutil::seconds"))] pub Duration);
 
 /// A number with its thousands marked: `12,000`.
 #[derive(Clone, Copy, Debug)]
@@ -27,18 +22,6 @@ pub struct Grouped(pub u64);
 /// A number with a noun whose plural is regular: `1 lock`, `12,000 locks`.
 #[derive(Clone, Copy, Debug)]
 pub struct Count(pub u64, pub &'static str);
-
-impl Display for Tso {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.get().fmt(f)
-    }
-}
-
-impl Serialize for Tso {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
 
 impl Date {
     /// Returns the date of a safe point, unless it was never set.
@@ -53,12 +36,6 @@ impl Display for Date {
         let millis = self.0.physical_ms() as i64;
         let time = jiff::Timestamp::from_millisecond(millis).unwrap_or(jiff::Timestamp::MAX);
         f.pad(&time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string())
-    }
-}
-
-impl Serialize for Date {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Tso(self.0).serialize(serializer)
     }
 }
 
@@ -79,15 +56,12 @@ impl Display for Age {
     }
 }
 
-impl Serialize for Age {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_f64(self.0.as_millis() as f64 / 1000.0)
-    }
-}
-
 impl Display for Grouped {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&indicatif::HumanCount(self.0).to_string())
+        match self.0 {
+            0..1000 => self.0.fmt(f),
+            n => f.pad(&format!("{},{:03}", Self(n / 1000), n % 1000)),
+        }
     }
 }
 
@@ -96,6 +70,11 @@ impl Display for Count {
         let Self(number, noun) = *self;
         write!(f, "{} {noun}{}", Grouped(number), if number == 1 { "" } else { "s" })
     }
+}
+
+/// Returns `value` between its two affixes, or nothing if there is no value.
+pub fn part(before: &str, value: &Option<impl Display>, after: &str) -> String {
+    value.as_ref().map(|value| format!("{before}{value}{after}")).unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -131,5 +110,6 @@ mod tests {
     fn a_count_agrees_with_its_noun() {
         assert_eq!(Count(1, "lock").to_string(), "1 lock");
         assert_eq!(Count(12_000, "lock").to_string(), "12,000 locks");
+        assert_eq!(Grouped(1_002_030).to_string(), "1,002,030");
     }
 }

@@ -6,11 +6,11 @@ use gcutil::Timestamp;
 use gcutil::backup::Pause;
 
 use super::{BackupVerdict, Judgement, holds, stall};
-use crate::commands::status::cause::{Cause, Chain};
-use crate::commands::status::facts::{Backup, Facts, Seat};
-use crate::output::{Age, Date};
+use crate::backup::{BackupState, StoredTask, reached};
+use crate::diagnosis::cause::{Cause, Chain};
+use crate::diagnosis::facts::{Facts, Leader};
 
-pub(super) fn judge(facts: &Facts, backup: &Backup) -> Judgement<BackupVerdict> {
+pub(super) fn judge(facts: &Facts, backup: &StoredTask) -> Judgement<BackupVerdict> {
     let only = |verdict, chain| Judgement { verdict, findings: vec![chain] };
     let task = backup.task.name.clone();
     if let Err(defect) = &backup.task.scope {
@@ -20,38 +20,41 @@ pub(super) fn judge(facts: &Facts, backup: &Backup) -> Judgement<BackupVerdict> 
     let Some(checkpoint) = backup.checkpoint else {
         return Judgement { verdict: BackupVerdict::Unknown, findings: Vec::new() };
     };
-    if checkpoint > facts.now {
+    let state = backup.state(facts.state.as_ref(), facts.now);
+    if state == BackupState::Invalid {
         let reason = "its checkpoint lies in the future".to_owned();
         return only(BackupVerdict::Failed, vec![Cause::TaskInvalid { task, reason }]);
     }
-    if let Some(reached) = backup.passed_by(facts.state.as_ref()) {
-        let (checkpoint, safe_point) = (Date(checkpoint), Date(reached));
+    if state == BackupState::Broken {
+        let safe_point = reached(facts.state.as_ref());
         let cause = Cause::CheckpointCollected { task, checkpoint, safe_point };
         return only(BackupVerdict::Broken, vec![cause]);
     }
     let protection = protection(facts, checkpoint);
     let is_exposed = matches!(protection, Some(Cause::Unprotected { .. }));
-    // A missing hold has a fix of its own, and comes first. One that runs out is part of a story.
+    // A missing hold has a fix of its own, and comes first. One that runs out joins its cause.
     let (exposure, lapse) = if is_exposed { (protection, None) } else { (None, protection) };
     let mut findings: Vec<Chain> = exposure.into_iter().map(|cause| vec![cause]).collect();
-    findings.extend(stall::explain(facts, backup).map(|cause| vec![cause]));
-
     let newer = facts.backups().first().filter(|newest| newest.task.name != task);
+    if let Some(survey) = facts.survey.as_ref().filter(|_| newer.is_none()) {
+        findings.extend(stall::explain(facts, &task, survey).into_iter().map(|cause| vec![cause]));
+    }
+
     let verdict = if let Some(pause) = &backup.task.pause {
-        let (verdict, cause) = paused(backup, pause);
+        let (verdict, cause) = paused(backup, state, pause);
         findings.push(lapse.into_iter().chain([cause]).collect());
         verdict
     } else if let Some(newer) = newer {
         let cause = Cause::TaskSuperseded { task, by: newer.task.name.clone() };
         return only(BackupVerdict::Stalled, vec![cause]);
-    } else if facts.advancer == Seat::Vacant {
+    } else if facts.advancer == Leader::Vacant {
         findings.push(lapse.into_iter().chain([Cause::NoAdvancer]).collect());
         BackupVerdict::Ownerless
     } else if backup.lags_at(facts.now) {
         BackupVerdict::Stalled
     } else if is_exposed {
         BackupVerdict::Unprotected
-    } else if facts.state.is_none() || facts.advancer == Seat::Unread {
+    } else if facts.state.is_none() || facts.advancer == Leader::Unread {
         BackupVerdict::Unknown
     } else {
         BackupVerdict::Healthy
@@ -59,14 +62,14 @@ pub(super) fn judge(facts: &Facts, backup: &Backup) -> Judgement<BackupVerdict> 
     Judgement { verdict, findings }
 }
 
-fn paused(backup: &Backup, pause: &Pause) -> (BackupVerdict, Cause) {
+fn paused(backup: &StoredTask, state: BackupState, pause: &Pause) -> (BackupVerdict, Cause) {
     let (task, message) = (backup.task.name.clone(), pause.message.clone());
-    let failed = backup.records.iter().find(|record| record.last_error.is_some());
-    if failed.is_none() && !pause.is_error {
+    if state == BackupState::Paused {
         let host = pause.host.clone();
         return (BackupVerdict::Paused, Cause::TaskPaused { task, host, message });
     }
-    let store = failed.map(|record| record.store.0);
+    let failed = backup.failure();
+    let store = failed.map(|record| record.store);
     let error = failed.and_then(|record| record.last_error.clone()).or(message);
     (BackupVerdict::Failed, Cause::TaskFailed { task, store, error: error.map(without_queries) })
 }
@@ -82,11 +85,11 @@ fn protection(facts: &Facts, checkpoint: Timestamp) -> Option<Cause> {
         .iter()
         .filter(|hold| hold.at <= checkpoint && holds::serves_a_backup(facts, hold));
     let Some(last) = holds.max_by_key(|hold| hold.expires_in.unwrap_or(Duration::MAX)) else {
-        return Some(Cause::Unprotected { checkpoint: Date(checkpoint) });
+        return Some(Cause::Unprotected { checkpoint });
     };
     let left = last.expires_in?;
-    let lapses_at = Date(facts.now.saturating_add(left));
-    Some(Cause::ProtectionLapses { hold: last.id.clone(), lapses_at, expires_in: Age(left) })
+    let lapses_at = facts.now.saturating_add(left);
+    Some(Cause::ProtectionLapses { hold: last.id.clone(), lapses_at, expires_in: left })
 }
 
 /// A store's error may quote a URL of the external storage, whose query holds credentials.

@@ -20,7 +20,7 @@ async fn an_application_that_collects_alone_is_told_apart_from_tidb() {
 }
 
 #[tokio::test]
-async fn a_rival_beside_locktide_is_remembered_across_rounds_until_it_has_stopped() {
+async fn another_runner_beside_locktide_is_remembered_across_rounds_until_it_has_stopped() {
     let site = Site::new().await;
     site.gc("3h").await;
     site.cluster.force_gc_safe_point(site.ago(2 * HOUR));
@@ -53,7 +53,7 @@ async fn the_retention_of_a_trial_long_ago_does_not_bind_an_application() {
 }
 
 #[tokio::test]
-async fn the_harm_that_a_rival_has_done_is_named() {
+async fn the_harm_that_another_runner_has_done_is_named() {
     let site = Site::new().await;
     site.cluster.set_hold("nightly-dump", site.ago(4 * HOUR), DAY);
     site.cluster.force_gc_safe_point(site.ago(3 * HOUR));

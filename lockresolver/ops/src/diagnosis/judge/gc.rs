@@ -1,15 +1,14 @@
-//! The verdict on GC, and the holds and transactions that are to blame.
+//! The verdict on GC, and the holds and transactions that block it.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use gcutil::{GcState, Timestamp};
 
-use super::holds::{self, Claimant};
-use super::{BackupVerdict, GcVerdict, Judgement, rival, runner};
-use crate::commands::status::cause::{Cause, Chain};
-use crate::commands::status::facts::Facts;
-use crate::output::{Age, Date, Tso};
+use super::holds::{self, NeededBy};
+use super::{BackupVerdict, GcVerdict, Judgement, other_runner, runner};
+use crate::diagnosis::cause::{Cause, Chain};
+use crate::diagnosis::facts::Facts;
 
 /// How far GC may trail what the retention allows: several rounds at the default interval.
 pub(super) const GRACE: Duration = Duration::from_secs(60 * 60);
@@ -31,15 +30,15 @@ pub(super) fn judge(facts: &Facts, backups: &[Judgement<BackupVerdict>]) -> Judg
     if facts.rounds.is_none() || facts.neighbours.is_none() {
         return unknown;
     }
-    if let Some(judgement) = rival::judge(facts, state) {
+    if let Some(judgement) = other_runner::judge(facts, state) {
         return judgement;
     }
     if let Some(retention) = facts.retention().filter(|&it| facts.age(safe_point) < it) {
         let resumes_at = safe_point.saturating_add(retention);
         let cause = Cause::RetentionNotReached {
-            retention: Age(retention),
-            resumes_at: Date(resumes_at),
-            resumes_in: Age(resumes_at.duration_since(facts.now)),
+            retention,
+            resumes_at,
+            resumes_in: resumes_at.duration_since(facts.now),
         };
         return Judgement { verdict: GcVerdict::Waiting, findings: vec![vec![cause]] };
     }
@@ -64,7 +63,7 @@ fn stuck(
     if !is_in_the_way(state.limit(allowed).0) || runner::has_gone(facts) {
         findings.extend(runner::explain(facts, state));
     }
-    findings.extend(rival::migration_worker(facts));
+    findings.extend(other_runner::migration_worker(facts));
     let never_ran = safe_point == Timestamp::ZERO && !is_held;
     Judgement {
         verdict: if never_ran { GcVerdict::NeverRan } else { GcVerdict::Blocked },
@@ -78,32 +77,31 @@ fn is_overdue(facts: &Facts, at: Timestamp) -> bool {
     at == Timestamp::ZERO || facts.age(at) >= limit.unwrap_or(GRACE_WITHOUT_RETENTION)
 }
 
-/// Explains each hold and TiDB transaction that `is_to_blame` picks, earliest first.
+/// Explains each hold and TiDB transaction that `is_blocking` picks, earliest first.
 fn blockers(
     facts: &Facts,
     state: &GcState,
     backups: &[Judgement<BackupVerdict>],
-    is_to_blame: impl Fn(Timestamp) -> bool,
+    is_blocking: impl Fn(Timestamp) -> bool,
 ) -> Vec<Chain> {
     let mut found = Vec::new();
     // A backup keeps a hold for each store beside its advancer's, and they all have one cause.
-    let mut tasks_told = BTreeSet::new();
-    let mut blamed: Vec<_> = state.holds.iter().filter(|hold| is_to_blame(hold.at)).collect();
-    blamed.sort_by_key(|hold| holds::is_per_store(&hold.id));
-    for hold in blamed {
-        let claimant = holds::claimant(facts, hold);
-        let mut chain = vec![holds::describe(facts, hold, &claimant)];
-        if let Claimant::Backup(index) = claimant {
-            if !tasks_told.insert(index) {
+    let mut tasks_named = BTreeSet::new();
+    let mut blocking: Vec<_> = state.holds.iter().filter(|hold| is_blocking(hold.at)).collect();
+    blocking.sort_by_key(|hold| holds::is_per_store(&hold.id));
+    for hold in blocking {
+        let needed_by = holds::needed_by(facts, hold);
+        let mut chain = vec![holds::describe(facts, hold, &needed_by)];
+        if let NeededBy::Backup(index) = needed_by {
+            if !tasks_named.insert(index) {
                 continue;
             }
             chain.extend(backups[index].findings.first().into_iter().flatten().cloned());
         }
         found.push((hold.at, chain));
     }
-    if let Some(start_ts) = state.tidb_min_start_ts.filter(|&at| is_to_blame(at)) {
-        let cause =
-            Cause::TidbTransaction { start_ts: Tso(start_ts), age: Age(facts.age(start_ts)) };
+    if let Some(start_ts) = state.tidb_min_start_ts.filter(|&at| is_blocking(at)) {
+        let cause = Cause::TidbTransaction { start_ts, age: facts.age(start_ts) };
         found.push((start_ts, vec![cause]));
     }
     found.sort_by_key(|(at, _)| *at);

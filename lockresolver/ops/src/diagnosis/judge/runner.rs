@@ -4,9 +4,8 @@ use gcutil::{GcState, RoundOutcome, RoundRecord, Timestamp};
 
 use super::gc::GRACE;
 use super::store_fault;
-use crate::commands::status::cause::{Cause, Chain};
-use crate::commands::status::facts::{Facts, Seat};
-use crate::output::{Age, Date};
+use crate::diagnosis::cause::{Cause, Chain};
+use crate::diagnosis::facts::{Facts, Leader};
 
 /// Returns the likeliest reason, unless what would tell could not be read.
 pub(super) fn explain(facts: &Facts, state: &GcState) -> Option<Chain> {
@@ -16,7 +15,7 @@ pub(super) fn explain(facts: &Facts, state: &GcState) -> Option<Chain> {
         && round.outcome == RoundOutcome::Unfinished
         && !rounds.get(1).is_some_and(fell_short)
     {
-        let age = Age(facts.age(round.started_at));
+        let age = facts.age(round.started_at);
         let running = Cause::RoundRunning { runner: round.runner.clone(), age };
         return Some([running].into_iter().chain(down_store(facts)).collect());
     }
@@ -27,12 +26,15 @@ pub(super) fn explain(facts: &Facts, state: &GcState) -> Option<Chain> {
         if let Some(keyspace) = neighbours.self_collecting_keyspaces.first() {
             return Some(vec![Cause::KeyspaceGc { keyspace: keyspace.clone() }]);
         }
+        if let Some(store) = neighbours.outdated_stores.first() {
+            return Some(vec![Cause::StoreTooOld { description: store.clone() }]);
+        }
         if !neighbours.tidb_traces.is_empty() && rounds.is_empty() {
             return Some(vec![Cause::TidbStopped]);
         }
     }
 
-    let last_round = rounds.first().map(|round| Date(round.started_at));
+    let last_round = rounds.first().map(|round| round.started_at);
     if claimed(state).is_some() || rounds.first().is_some_and(fell_short) {
         let mut chain = unfinished(facts, state);
         chain.extend(has_gone(facts).then_some(Cause::NoRunner { last_round }));
@@ -40,9 +42,9 @@ pub(super) fn explain(facts: &Facts, state: &GcState) -> Option<Chain> {
     }
     Some(vec![match &facts.gc_leader {
         _ if facts.has_live_tidb() => Cause::TidbIdle,
-        Seat::Held(runner) => Cause::RunnerIdle { runner: runner.clone(), last_round },
-        Seat::Vacant => Cause::NoRunner { last_round },
-        Seat::Unread => return None,
+        Leader::Known(runner) => Cause::RunnerIdle { runner: runner.clone(), last_round },
+        Leader::Vacant => Cause::NoRunner { last_round },
+        Leader::Unread => return None,
     }])
 }
 
@@ -58,16 +60,16 @@ pub(super) fn early_warning(facts: &Facts, state: &GcState) -> Option<Chain> {
 /// Tells whether locktide has run GC here and no longer does.
 pub(super) fn has_gone(facts: &Facts) -> bool {
     let last_round = facts.current_rounds().first();
-    facts.gc_leader == Seat::Vacant
+    facts.gc_leader == Leader::Vacant
         && last_round.is_some_and(|it| facts.age(it.started_at) >= GRACE)
 }
 
 fn unfinished(facts: &Facts, state: &GcState) -> Chain {
-    let (claimed, safe_point) = (claimed(state).map(Date), Date::if_set(state.gc_safe_point));
-    let mut chain = vec![Cause::RoundsUnfinished { claimed, safe_point }];
+    let safe_point = Some(state.gc_safe_point).filter(|&at| at > Timestamp::ZERO);
+    let mut chain = vec![Cause::RoundsUnfinished { claimed: claimed(state), safe_point }];
     let mut streak = facts.current_rounds().iter().take_while(|round| fell_short(round));
     chain.extend(streak.find_map(|round| {
-        let (runner, started_at) = (round.runner.clone(), Date(round.started_at));
+        let (runner, started_at) = (round.runner.clone(), round.started_at);
         Some(Cause::RoundFailed { runner, started_at, error: round.error.clone()? })
     }));
     chain.extend(down_store(facts));

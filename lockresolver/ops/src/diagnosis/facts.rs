@@ -1,49 +1,49 @@
 //! What was read from the cluster, before any judgement.
 //!
-//! A part that could not be read is `None`, and [`Facts::unread`] says why. Error texts have been
-//! redacted already, if the user asked for that.
+//! A part that could not be read is `None`, and [`Facts::unread`] says why.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use gcutil::backup::{StoreRecord, Task};
 use gcutil::{
     GcState, Hold, Neighbours, RegionId, RoundRecord, Store, StoreId, Timestamp, moved_by_rival,
 };
-use serde::Serialize;
 
-use super::cause::Pin;
+use super::cause::PinningTxn;
+use crate::backup::StoredTask;
 
 /// Four of TiKV's default flush periods, and where the usual alert on a backup's lag fires.
 pub const STALL_LAG: Duration = Duration::from_secs(10 * 60);
 /// JuiceFS collects about hourly, so a GC runner that has done nothing for this long is off.
 pub const RUNNER_MEMORY: Duration = Duration::from_secs(2 * 60 * 60);
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Facts {
     /// PD's time, taken after the safe points and checkpoints were read.
     pub now: Timestamp,
-    pub cluster_id: u64,
     /// The retention that the user named.
     pub given_retention: Option<Duration>,
     pub state: Option<GcState>,
     /// Newest first.
     pub rounds: Option<Vec<RoundRecord>>,
     pub neighbours: Option<Neighbours>,
-    pub gc_leader: Seat,
-    pub advancer: Seat,
+    pub gc_leader: Leader,
+    pub advancer: Leader,
     /// The stores that the advancer says it cannot reach.
     pub cut_off: Vec<StoreId>,
     pub stores: Vec<ProbedStore>,
     /// Newest first. The stores serve only the newest.
-    pub backups: Option<Vec<Backup>>,
+    pub backups: Option<Vec<StoredTask>>,
+    /// Taken only of the newest task, if it runs and lags.
+    pub survey: Option<Survey>,
     pub unread: Vec<Unread>,
 }
 
 /// Who leads an election.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Seat {
-    Held(String),
+#[derive(Debug, Default, PartialEq, Eq)]
+pub enum Leader {
+    Known(String),
+    #[default]
     Vacant,
     Unread,
 }
@@ -53,16 +53,6 @@ pub struct ProbedStore {
     pub store: Store,
     /// Why it did not answer us.
     pub failure: Option<String>,
-}
-
-#[derive(Debug)]
-pub struct Backup {
-    pub task: Task,
-    /// The stored checkpoint, or the task's start if that is later.
-    pub checkpoint: Option<Timestamp>,
-    pub records: Vec<StoreRecord>,
-    /// Taken only of a running task that lags.
-    pub survey: Option<Survey>,
 }
 
 /// What the stores say about the regions of a task.
@@ -89,15 +79,19 @@ pub struct StoreSurvey {
     /// The region that trails most, if it trails by [`STALL_LAG`].
     pub slowest: Option<(RegionId, Timestamp)>,
     /// The transactions that pin its trailing regions, if those were scanned.
-    pub pins: Option<Vec<Pin>>,
+    pub pins: Option<Vec<PinningTxn>>,
     /// Whether some of its trailing regions, or of their locks, were left out.
     pub is_sampled: bool,
 }
 
 /// Something that could not be read.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
 pub struct Unread {
+    /// What it is, in words.
     pub what: String,
+    /// Why it could not be read.
     pub error: String,
 }
 
@@ -111,14 +105,14 @@ impl Facts {
     pub fn current_rounds(&self) -> &[RoundRecord] {
         let rounds = self.rounds.as_deref().unwrap_or_default();
         let safe_point = self.state.as_ref().map(|state| state.gc_safe_point).unwrap_or_default();
-        let is_succeeded = !self.has_locktide_gc() && moved_by_rival(rounds, safe_point);
-        if self.has_live_tidb() || is_succeeded { &[] } else { rounds }
+        let is_taken_over = !self.has_locktide_gc() && moved_by_rival(rounds, safe_point);
+        if self.has_live_tidb() || is_taken_over { &[] } else { rounds }
     }
 
     /// Tells whether a daemon leads GC, or a round has run lately.
     pub fn has_locktide_gc(&self) -> bool {
         let last_round = self.rounds.iter().flatten().next();
-        self.gc_leader.holder().is_some()
+        self.gc_leader.name().is_some()
             || last_round.is_some_and(|round| self.age(round.started_at) < RUNNER_MEMORY)
     }
 
@@ -131,7 +125,7 @@ impl Facts {
         self.state.as_ref().map_or(&[], |state| &state.holds)
     }
 
-    pub fn backups(&self) -> &[Backup] {
+    pub fn backups(&self) -> &[StoredTask] {
         self.backups.as_deref().unwrap_or_default()
     }
 
@@ -140,22 +134,17 @@ impl Facts {
     }
 }
 
-impl Seat {
-    pub fn holder(&self) -> Option<&str> {
+impl Leader {
+    pub fn name(&self) -> Option<&str> {
         match self {
-            Self::Held(name) => Some(name),
+            Self::Known(name) => Some(name),
             Self::Vacant | Self::Unread => None,
         }
     }
 }
 
-impl Backup {
-    /// Returns the safe point that has reached the checkpoint, if one has.
-    pub fn passed_by(&self, state: Option<&GcState>) -> Option<Timestamp> {
-        crate::backups::passed_by(self.checkpoint?, state?)
-    }
-
-    pub fn lags_at(&self, now: Timestamp) -> bool {
+impl StoredTask {
+    pub(super) fn lags_at(&self, now: Timestamp) -> bool {
         self.checkpoint.is_some_and(|checkpoint| now.duration_since(checkpoint) >= STALL_LAG)
     }
 }

@@ -1,0 +1,111 @@
+//! The daemon: a list of jobs, each of which stands in its own election and outlives any outage.
+//!
+//! A new job is one method of [`Daemon`], and a variant of [`Event`] for its reports.
+
+mod gc;
+
+use std::sync::Arc;
+
+use advancer::Advancer;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use gcutil::{Error, ErrorKind, Result};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+pub use self::gc::explain_refusal;
+use crate::Cluster;
+
+/// The jobs of `locktide run`, to be run in this process. See [`Cluster::daemon`].
+#[must_use = "no job starts before `run`"]
+pub struct Daemon {
+    context: Context,
+    jobs: Vec<Job>,
+}
+
+/// What a job reports. The job has logged it already.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// A change of GC's leader, or the end of a round.
+    Gc(&'a gcworker::Event),
+    /// A tick of the advancer.
+    Advancer(&'a advancer::Report),
+}
+
+/// Checks a job's settings, and returns the work that ends once [`Context::stop`] is cancelled.
+type Job = Box<dyn FnOnce(Context) -> Result<BoxFuture<'static, ()>> + Send>;
+
+#[derive(Clone)]
+struct Context {
+    cluster: Cluster,
+    stop: CancellationToken,
+    on_event: Arc<dyn Fn(Event<'_>) + Send + Sync>,
+}
+
+impl Cluster {
+    /// Returns a daemon with no job yet.
+    pub fn daemon(&self) -> Daemon {
+        let (cluster, stop) = (self.clone(), CancellationToken::new());
+        Daemon { context: Context { cluster, stop, on_event: Arc::new(|_| {}) }, jobs: Vec::new() }
+    }
+}
+
+impl Daemon {
+    /// Adds GC: a round every [`interval`](gcworker::Config::interval), while this process leads.
+    pub fn gc(self, config: gcworker::Config) -> Self {
+        self.job(|context| gc::job(context, config))
+    }
+
+    /// Adds the log-backup advancer, which also clears the locks that pin the checkpoint.
+    pub fn advancer(self, config: advancer::Config) -> Self {
+        self.job(|Context { cluster, stop, on_event }| {
+            let backend = advancer::Backend::new(cluster.client().clone(), cluster.resolver());
+            let mut advancer = Advancer::new(backend, config)?;
+            Ok(async move {
+                advancer.run(stop.cancelled(), |report| on_event(Event::Advancer(report))).await;
+            })
+        })
+    }
+
+    /// Sets the function that gets every job's reports. The job waits for it to return.
+    pub fn on_event(mut self, on_event: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
+        self.context.on_event = Arc::new(on_event);
+        self
+    }
+
+    /// Runs the jobs until `shutdown` completes, and then lets each of them resign.
+    ///
+    /// Dropping the future stops them too, but a standby then has to wait for their leases to end.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidInput`], before anything starts, for a bad setting or an empty list.
+    /// [`ErrorKind::Unavailable`] if a job panics. The others are then stopped: a daemon that
+    /// looks alive and does half its work is worse than none.
+    pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<()> {
+        if self.jobs.is_empty() {
+            return Err(Error::new(ErrorKind::InvalidInput, "the daemon has been given no job"));
+        }
+        let jobs = self.jobs.into_iter().map(|job| job(self.context.clone()));
+        let mut running = JoinSet::from_iter(jobs.collect::<Result<Vec<_>>>()?);
+        let mut ending = tokio::select! {
+            biased;
+            () = shutdown => Ok(()),
+            Some(ended) = running.join_next() => ended,
+        };
+        self.context.stop.cancel();
+        while let Some(ended) = running.join_next().await {
+            ending = ending.and(ended);
+        }
+        ending.map_err(|panic| Error::with_source(ErrorKind::Unavailable, "a job crashed", panic))
+    }
+
+    fn job<F>(mut self, prepare: impl FnOnce(Context) -> Result<F> + Send + 'static) -> Self
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        self.jobs.push(Box::new(|context| Ok(prepare(context)?.boxed())));
+        self
+    }
+}

@@ -1,0 +1,149 @@
+//! What a diagnosis says.
+
+use std::time::Duration;
+
+use gcutil::{GcState, RoundRecord, StoreId, Timestamp};
+
+use super::cause::Cause;
+use super::facts::Unread;
+
+/// What state GC and log backup are in, and why.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Diagnosis {
+    /// The verdict on the whole cluster.
+    pub verdict: Health,
+    /// PD's time.
+    pub now: Timestamp,
+    /// How GC is doing.
+    pub gc: GcStatus,
+    /// How each backup task is doing, newest first. `None` if the tasks could not be read.
+    pub backups: Option<Vec<BackupStatus>>,
+    /// The advancer that leads.
+    pub advancer: Option<String>,
+    /// The TiKV stores.
+    pub stores: Vec<StoreStatus>,
+    /// What deserves a look, though it stops nothing yet.
+    pub warnings: Vec<Finding>,
+    /// The parts of the cluster that could not be read.
+    pub unread: Vec<Unread>,
+}
+
+/// How GC is doing.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct GcStatus {
+    /// The verdict.
+    pub verdict: GcVerdict,
+    /// The safe points and the holds, if they could be read.
+    pub state: Option<GcState>,
+    /// The retention that GC was judged by, if one is known.
+    #[cfg_attr(feature = "serde", serde(rename = "retention_seconds", with = "gcutil::seconds"))]
+    pub retention: Option<Duration>,
+    /// The locktide daemon that leads GC.
+    pub leader: Option<String>,
+    /// Whether a TiDB server is up, and so runs GC.
+    pub has_tidb: bool,
+    /// The recorded rounds, newest first.
+    pub rounds: Vec<RoundRecord>,
+    /// The reasons, in the order in which to act on them.
+    pub findings: Vec<Finding>,
+}
+
+/// How one backup task is doing.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct BackupStatus {
+    /// Its name.
+    pub task: String,
+    /// The verdict.
+    pub verdict: BackupVerdict,
+    /// Its checkpoint, if that could be read.
+    pub checkpoint: Option<Timestamp>,
+    /// The reasons, in the order in which to act on them.
+    pub findings: Vec<Finding>,
+}
+
+/// A TiKV store.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct StoreStatus {
+    /// PD's number for it.
+    pub id: StoreId,
+    /// Its gRPC address.
+    pub address: String,
+    /// Its release.
+    pub version: String,
+    /// [`Cause::StoreDown`] or [`Cause::StoreUnreachable`], unless it answered.
+    pub fault: Option<Cause>,
+}
+
+/// One reason for a verdict.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Finding {
+    /// From the symptom down to the root, which is the one to act on. It is never empty.
+    pub causes: Vec<Cause>,
+}
+
+/// The verdict on the whole cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
+#[non_exhaustive]
+pub enum Health {
+    /// GC and every backup are moving.
+    Healthy,
+    /// GC or a backup needs attention.
+    Unhealthy,
+    /// Nothing is known to be wrong, but something could not be read.
+    Unknown,
+}
+
+/// The verdict on GC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
+#[non_exhaustive]
+pub enum GcVerdict {
+    /// The safe point is recent.
+    Healthy,
+    /// The safe point is younger than the retention.
+    Waiting,
+    /// Something that is neither locktide nor TiDB collects, alone.
+    OtherRunner,
+    /// There is no safe point.
+    NeverRan,
+    /// The safe point is an hour older than the retention allows, or a day old if none is known.
+    Blocked,
+    /// Another runner collects beside locktide or TiDB, has done harm, or is unsafe.
+    Contested,
+    /// What would tell could not be read.
+    Unknown,
+}
+
+/// The verdict on a backup task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
+#[non_exhaustive]
+pub enum BackupVerdict {
+    /// The checkpoint is under 10 minutes old, and held.
+    Healthy,
+    /// The backup has no hold on its checkpoint.
+    Unprotected,
+    /// The checkpoint is 10 minutes old, or a newer task has replaced this one.
+    Stalled,
+    /// No advancer leads.
+    Ownerless,
+    /// An operator paused it.
+    Paused,
+    /// An error paused it, or it is invalid.
+    Failed,
+    /// GC has reached the checkpoint.
+    Broken,
+    /// What would tell could not be read.
+    Unknown,
+}
