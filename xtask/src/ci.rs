@@ -54,10 +54,14 @@ impl Check {
             Self::Fmt => cargo(["fmt", "--all", "--check"]).run(),
             Self::Layers => layers::run(),
             Self::Codegen => codegen::run(&codegen::Args { check: true }),
-            Self::Clippy => cargo(["clippy", "--all-targets", "--", "--deny=warnings"]).run(),
+            Self::Clippy => {
+                cargo(["clippy", "--workspace", "--all-targets", "--", "--deny=warnings"]).run()
+            }
             Self::Dependencies => dependencies::check(),
-            Self::Doc => cargo(["doc", "--no-deps"]).env("RUSTDOCFLAGS", "--deny=warnings").run(),
-            Self::Test => cargo(["test"]).run(),
+            Self::Doc => cargo(["doc", "--workspace", "--no-deps"])
+                .env("RUSTDOCFLAGS", "--deny=warnings")
+                .run(),
+            Self::Test => cargo(["test", "--workspace"]).run(),
             Self::Examples => build::examples()?.iter().try_for_each(|e| Command::new(e).run()),
         }
     }

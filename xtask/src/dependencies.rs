@@ -17,7 +17,7 @@ const HEAVY: [&str; 9] =
 
 pub fn check() -> Result<()> {
     // Clippy is here only to pass these flags to every crate of ours, and to no other.
-    let mut clippy = cargo(["clippy", "--message-format=json", "--"]);
+    let mut clippy = cargo(["clippy", "--workspace", "--message-format=json", "--"]);
     clippy.args(["--allow=clippy::all", "--warn=unused-crate-dependencies"]);
     let linted = finish(clippy.stdout(Stdio::piped()))?;
     ensure!(linted.status.success(), "the code does not compile; `cargo check` shows why");
