@@ -89,7 +89,7 @@ impl Advancer {
         if let Some(session) = &self.session {
             session.account(&mut report);
         }
-        if report.problems.iter().any(is_deposed) {
+        if report.problems.iter().any(has_lost_election) {
             report.standing = Standing::Standby;
             self.stand_down();
         }
@@ -135,7 +135,8 @@ impl Advancer {
         let mut unpaused_through = session.as_ref().and_then(|session| session.unpaused_through);
         if unpaused_through.is_none() && tick.fence.is_some() && !report.is_paused {
             let looking = backend.tasks.unpaused_through(task, None);
-            unpaused_through = tick.deadline.call("look for a pause", looking).await?;
+            unpaused_through =
+                tick.deadline.call("check whether the task was paused", looking).await?;
             report.is_paused = unpaused_through.is_none();
         }
         // The clock is read second, so that a value just stored cannot seem to lie in the future.
@@ -215,6 +216,6 @@ fn choose<'a>(tasks: &'a [Task], problems: &mut Vec<Problem>) -> Option<(&'a Tas
     chosen
 }
 
-fn is_deposed(problem: &Problem) -> bool {
+fn has_lost_election(problem: &Problem) -> bool {
     matches!(problem, Problem::Cluster(error) if error.kind() == ErrorKind::Deposed)
 }

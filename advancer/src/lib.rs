@@ -33,28 +33,25 @@
 //! # }
 //! ```
 
+// Imports lead one way: the loop (`daemon`, `advancer`, `session`), then the calls to the cluster
+// (`publish`, `poll`, `scans`, `store`), then `state`, and last the settings and reports.
 mod advancer;
 mod backend;
 mod config;
+mod context;
 mod daemon;
 mod log;
-mod pins;
 mod poll;
 mod problem;
-mod progress;
-mod proof;
 mod publish;
 mod report;
-mod round;
 #[cfg(feature = "serde")]
 mod serialize;
+mod scans;
 mod session;
 mod slowest;
-mod span;
-mod span_map;
+mod state;
 mod store;
-mod suspect;
-mod table;
 
 pub use advancer::Advancer;
 pub use backend::Backend;

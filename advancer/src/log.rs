@@ -57,7 +57,9 @@ fn states(report: &Report) -> impl Iterator<Item = String> {
     let part = match report.standing {
         Standing::Owner => "this process owns the log-backup checkpoint",
         Standing::Standby => "this process is on standby for the log-backup checkpoint",
-        Standing::Observer => "this process observes log backup, and clears pinning locks",
+        Standing::Observer => {
+            "this process only clears the locks that pin the log-backup checkpoint"
+        }
     };
     let task = match &report.task {
         Some(task) if task.is_paused => Some(format!("backup task {:?} is paused", task.name)),

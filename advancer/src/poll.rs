@@ -3,7 +3,7 @@
 //! A pass asks PD who leads the stale spans, and queues each region for its store. Answers count
 //! as they come, so a pass that is slow or fails halfway still leaves less to do.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
@@ -11,49 +11,17 @@ use gcutil::{Key, KeyRange, Listing, Region, Result, StoreId, Timestamp};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
-use crate::Config;
 use crate::backend::Deadline;
-use crate::progress::Progress;
+use crate::context::Context;
 use crate::report::sample;
-use crate::session::Context;
-use crate::span::Mark;
+use crate::state::progress::Progress;
+use crate::state::staleness::Staleness;
 
 /// A page grows with the share of it that was wanted, so that a few scattered regions do not list
 /// the whole cluster and a whole store does not take a call per region.
 const SMALLEST_PAGE: NonZeroU32 = NonZeroU32::new(16).unwrap();
 const LARGEST_PAGE: NonZeroU32 = NonZeroU32::new(2048).unwrap();
 const PAGE_PER_WANTED_REGION: u32 = 16;
-
-/// Tells which spans have waited too long for a report.
-pub(crate) struct Staleness {
-    subscribed: BTreeSet<StoreId>,
-    are_all_subscribed: bool,
-    subscribed_before: Timestamp,
-    unsubscribed_before: Timestamp,
-}
-
-impl Staleness {
-    pub(crate) fn new(progress: &Progress, config: &Config, now: Timestamp) -> Self {
-        let subscribed = progress.stores.iter().filter(|(_, health)| health.is_subscribed);
-        let subscribed: BTreeSet<_> = subscribed.map(|(&store, _)| store).collect();
-        Self {
-            are_all_subscribed: subscribed.len() == progress.stores.len(),
-            subscribed,
-            subscribed_before: now.saturating_sub(config.try_advance_threshold),
-            unsubscribed_before: now.saturating_sub(config.unsubscribed_threshold()),
-        }
-    }
-
-    pub(crate) fn is_stale(&self, mark: Mark) -> bool {
-        let is_subscribed = mark.store.is_some_and(|store| self.subscribed.contains(&store));
-        mark.checkpoint < if is_subscribed { self.subscribed_before } else { self.widest() }
-    }
-
-    /// No span at or after this is stale. It keeps a healthy cluster's spans from being visited.
-    fn widest(&self) -> Timestamp {
-        if self.are_all_subscribed { self.subscribed_before } else { self.unsubscribed_before }
-    }
-}
 
 /// Queues the region of every stale span for the store that leads it.
 pub(crate) async fn pass(

@@ -48,7 +48,7 @@ pub enum Problem {
     },
     /// This tick paused the task.
     #[error(
-        "the checkpoint is {}s behind, over the lag limit of {}s; mend the cause and resume the task",
+        "the checkpoint is {}s behind, over the lag limit of {}s; fix the cause and resume the task",
         lag.as_secs(),
         limit.as_secs()
     )]

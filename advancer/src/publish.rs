@@ -1,4 +1,4 @@
-//! The owner's writes: the checkpoint, the hold, the pause and word of unreachable stores.
+//! The owner's writes: the checkpoint, the hold, the pause and the note of unreachable stores.
 //!
 //! etcd can fence a write and PD cannot, so each hold follows a fenced write. The order is:
 //!
@@ -49,7 +49,8 @@ impl Publisher<'_> {
             }
         }
         let looking = self.backend.tasks.unpaused_through(self.task, *unpaused_through);
-        *unpaused_through = self.deadline.call("look for a pause", looking).await?;
+        *unpaused_through =
+            self.deadline.call("check whether the task was paused", looking).await?;
         if unpaused_through.is_none() {
             tracing::info!("the task may have been paused since the last tick; starting afresh");
             return Ok(false);
@@ -84,12 +85,14 @@ impl Publisher<'_> {
     /// checkpoint for data loss.
     async fn hold(&self, id: &str) -> Result<(), Problem> {
         let holding = self.backend.holds.hold(id, self.stored.prev(), HOLD_TTL);
-        self.deadline.call("hold GC back", holding).await.map_err(|error| match error.kind() {
-            ErrorKind::Collected { safe_point, .. } => {
-                Problem::CheckpointCollected { checkpoint: self.stored, safe_point }
-            }
-            _ => error.into(),
-        })
+        self.deadline.call("set the backup's hold on GC", holding).await.map_err(
+            |error| match error.kind() {
+                ErrorKind::Collected { safe_point, .. } => {
+                    Problem::CheckpointCollected { checkpoint: self.stored, safe_point }
+                }
+                _ => error.into(),
+            },
+        )
     }
 }
 
@@ -102,7 +105,9 @@ pub(crate) async fn clean_up(
 ) -> gcutil::Result<()> {
     deadline.call("delete stopped tasks' checkpoints", backend.tasks.clear(fence)).await?;
     if tasks.is_empty() {
-        deadline.call("release the hold", backend.holds.release(COORDINATOR_HOLD)).await?;
+        deadline
+            .call("release the backup's hold on GC", backend.holds.release(COORDINATOR_HOLD))
+            .await?;
     }
     Ok(())
 }

@@ -1,24 +1,25 @@
 //! The background work for one unbroken run of one task.
 //!
-//! A pause, a stop, a namesake or a lost election drops the session. That cancels all its work and
-//! forgets all it knew, so nothing can carry over. An owner also looks for a pause that came and
+//! The session is dropped when the task is paused, stopped or started anew, or the election is lost.
+//! That cancels all its work and forgets all it knew. An owner also looks for a pause that came and
 //! went between two ticks, since it voids the claims that the session has gathered.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use gcutil::backup::{Task, TaskScope};
 use gcutil::{Error, ErrorKind, Fence, Result, Store, StoreId, Timestamp};
 use tokio::sync::Notify;
-use tokio::task::JoinHandle;
 use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::backend::Deadline;
-use crate::poll::{self, Staleness};
-use crate::progress::{Health, Progress};
+use crate::context::Context;
+use crate::state::progress::{Health, Progress};
+use crate::state::staleness::Staleness;
 use crate::store::StoreLink;
-use crate::{Backend, Config, Report, Slowest, round};
+use crate::{Backend, Config, Report, Slowest, poll, scans};
 
 pub(crate) struct Session {
     task: Task,
@@ -27,25 +28,8 @@ pub(crate) struct Session {
     pub(crate) unpaused_through: Option<i64>,
     context: Arc<Context>,
     links: BTreeMap<StoreId, StoreLink>,
-    poll_pass: Option<Background>,
-    round: Option<Background>,
-}
-
-/// What a session shares with its background work.
-pub(crate) struct Context {
-    pub(crate) backend: Backend,
-    pub(crate) config: Config,
-    /// A value no later than this may be speaking of an earlier task, or of the time before a pause.
-    pub(crate) doubted_up_to: Timestamp,
-    /// An observer stores nothing, and so needs nothing confirmed.
-    pub(crate) is_owner: bool,
-    progress: Mutex<Progress>,
-}
-
-impl Context {
-    pub(crate) fn progress(&self) -> MutexGuard<'_, Progress> {
-        self.progress.lock().expect("a half-updated span map must not yield a checkpoint")
-    }
+    poll_pass: Option<AbortOnDropHandle<()>>,
+    scan_pass: Option<AbortOnDropHandle<()>>,
 }
 
 impl Session {
@@ -68,7 +52,7 @@ impl Session {
             context: Arc::new(Context { backend, config, doubted_up_to: now, is_owner, progress }),
             links: BTreeMap::new(),
             poll_pass: None,
-            round: None,
+            scan_pass: None,
         }
     }
 
@@ -97,12 +81,12 @@ impl Session {
 
     /// Starts whatever background work is due, and waits for none of it.
     pub(crate) async fn drive(&mut self, now: Timestamp, deadline: Deadline) -> Result<()> {
-        self.start_round(now);
+        self.start_scans(now);
         // Without links this is the first tick, and new subscriptions bring every table anyway.
         if !self.links.is_empty() && !is_running(self.poll_pass.as_ref()) {
             let queues = self.links.iter().map(|(&id, link)| (id, link.poll_queue.clone()));
             let pass = poll::pass(self.context.clone(), queues.collect(), now);
-            self.poll_pass = Some(Background::spawn(pass));
+            self.poll_pass = Some(AbortOnDropHandle::new(tokio::spawn(pass)));
         }
         let stores =
             deadline.call("list the stores", self.context.backend.locator.stores()).await?;
@@ -134,12 +118,12 @@ impl Session {
         report.problems.extend(progress.take_problems());
     }
 
-    fn start_round(&mut self, now: Timestamp) {
+    fn start_scans(&mut self, now: Timestamp) {
         let flush_requests: BTreeMap<_, _> =
             self.links.iter().map(|(&id, link)| (id, link.flush_request.clone())).collect();
-        // A round that one store holds up must not hold up the flushes of the others.
+        // A scan pass that one store holds up must not hold up the flushes of the others.
         request_flushes(&self.context, &flush_requests);
-        if is_running(self.round.as_ref()) {
+        if is_running(self.scan_pass.as_ref()) {
             return;
         }
         let groups = {
@@ -148,11 +132,11 @@ impl Session {
             pins.due(now)
         };
         let context = self.context.clone();
-        self.round = (!groups.is_empty()).then(|| {
-            Background::spawn(async move {
-                round::run(&context, groups, now).await;
+        self.scan_pass = (!groups.is_empty()).then(|| {
+            AbortOnDropHandle::new(tokio::spawn(async move {
+                scans::run(&context, groups, now).await;
                 request_flushes(&context, &flush_requests);
-            })
+            }))
         });
     }
 
@@ -178,25 +162,6 @@ fn request_flushes(context: &Context, requests: &BTreeMap<StoreId, Arc<Notify>>)
     stores.iter().filter_map(|store| requests.get(store)).for_each(|request| request.notify_one());
 }
 
-fn is_running(work: Option<&Background>) -> bool {
-    work.is_some_and(Background::is_running)
-}
-
-/// A spawned task that is cancelled when this is dropped.
-pub(crate) struct Background(JoinHandle<()>);
-
-impl Background {
-    pub(crate) fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Self {
-        Self(tokio::spawn(work))
-    }
-
-    pub(crate) fn is_running(&self) -> bool {
-        !self.0.is_finished()
-    }
-}
-
-impl Drop for Background {
-    fn drop(&mut self) {
-        self.0.abort();
-    }
+fn is_running(work: Option<&AbortOnDropHandle<()>>) -> bool {
+    work.is_some_and(|task| !task.is_finished())
 }

@@ -1,12 +1,8 @@
-//! Naming the range that holds the checkpoint back, and why it does.
+//! The range that holds the checkpoint back, and why it does.
 
 use std::fmt;
 
-use gcutil::{Error, KeyRange, LiveTxn, Region, RegionId, StoreId, Timestamp};
-
-use crate::poll::Staleness;
-use crate::progress::Progress;
-use crate::span::Mark;
+use gcutil::{Error, KeyRange, LiveTxn, RegionId, StoreId, Timestamp};
 
 /// The range with the lowest checkpoint. It displays as one line, without keys.
 #[derive(Clone, Debug)]
@@ -33,7 +29,7 @@ pub enum Cause {
     #[error("waits for the store's next flush")]
     AwaitingFlush,
     /// It trailed its flush, and no scan of it has ended yet.
-    #[error("trails its flush, and is about to be scanned for locks")]
+    #[error("is behind its store's last flush, and is about to be scanned for locks")]
     Trailing,
     /// A transaction that is within its TTL has a lock there.
     #[error("is pinned by live transaction {}", .0.start_ts)]
@@ -43,12 +39,14 @@ pub enum Cause {
     Cleared,
     /// A scan found no lock. Either the lock went just before, or uploads are failing, or an
     /// initial scan is slow.
-    #[error("is behind although no lock pins it; if that outlasts a flush, see the store's log")]
+    #[error(
+        "is behind although no lock pins it; if it still is after the next flush, see the store's log"
+    )]
     NoLock,
     /// It is stuck, and could not be scanned.
     #[error("is stuck: {0:#}")]
     ScanFailed(Error),
-    /// Its store's checkpoints cannot be had.
+    /// Its store's checkpoints cannot be read.
     #[error("gives no checkpoint: {0:#}")]
     StoreFailed(Error),
     /// PD says that the store leads it, but the store's backup does not know it.
@@ -57,32 +55,6 @@ pub enum Cause {
     /// No store leads it.
     #[error("has no leader")]
     Leaderless,
-}
-
-impl Slowest {
-    /// Explains the span `range`, which PD has placed in `region`.
-    pub(crate) fn explain(
-        (range, mark): (KeyRange, Mark),
-        region: Option<&Region>,
-        progress: &Progress,
-        staleness: &Staleness,
-    ) -> Self {
-        let store = region.map_or(mark.store, |region| region.leader);
-        let health = store.and_then(|store| progress.stores.get(&store));
-        let cause = if region.is_some() && store.is_none() {
-            Cause::Leaderless
-        } else if let Some(error) = health.and_then(|health| health.failure.clone()) {
-            Cause::StoreFailed(error)
-        } else if let Some(cause) = progress.pins.cause(mark.checkpoint, range.start(), region) {
-            cause
-        } else if staleness.is_stale(mark) && health.is_some_and(|health| health.denies_regions) {
-            Cause::NotServed
-        } else {
-            Cause::AwaitingFlush
-        };
-        let region = region.map(|region| region.id);
-        Self { range, checkpoint: mark.checkpoint, region, store, cause }
-    }
 }
 
 impl fmt::Display for Slowest {

@@ -5,10 +5,10 @@
 
 use std::time::Duration;
 
-use gcutil::{Error, ErrorKind, Result, Timestamp};
+use gcutil::{Error, ErrorKind, Result};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::Talk;
+use super::client::{Received, StoreClient};
 use crate::backend::Deadline;
 
 /// A flush uploads up to 256 MiB, so it gets longer than other calls.
@@ -25,23 +25,7 @@ const CONFIRMATIONS_PER_SPACING: u32 = 3;
 /// If locks pin every region, the same table comes again and proves nothing. Most go in seconds.
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(3)];
 
-/// What has come from a store, over its subscription and by polls.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Heard {
-    /// The messages that it pushed, and the answers to polls that showed a new flush.
-    pub(super) flushes: u64,
-    /// When the last claim arrived that raised a span.
-    pub(super) raised_at: Timestamp,
-    /// When the last claim arrived that took a pinned region far ahead.
-    pub(super) freed_at: Timestamp,
-    pub(super) confirmed_up_to: Timestamp,
-    /// Whether it has made claims that no request of ours is about to confirm.
-    pub(super) needs_confirming: bool,
-    /// Whether what it pushes now is put down to a request of ours.
-    pub(super) is_asked: bool,
-}
-
-impl Talk {
+impl StoreClient {
     /// Serves requests for an early flush, and confirms claims, until the store proves too old.
     pub(super) async fn flush(&self) {
         let Some(spacing) = self.context.config.flush_spacing else { return };
@@ -55,14 +39,17 @@ impl Talk {
                 }
             };
             let began = Instant::now();
-            self.heard.send_modify(|it| (it.needs_confirming, it.is_asked) = (false, true));
+            self.received.send_modify(|it| (it.needs_confirming, it.is_asked) = (false, true));
             let outcome = self.flush_and_confirm(is_early).await;
-            self.heard.send_modify(|heard| heard.is_asked = false);
+            self.received.send_modify(|received| received.is_asked = false);
             match outcome {
                 Ok(()) => {}
                 Err(error) if error.kind() == ErrorKind::Unsupported => {
                     let store = self.store.id.0;
-                    tracing::info!(store, "no flushes on request; the lag grows by a flush period");
+                    tracing::info!(
+                        store,
+                        "this store cannot flush on request, which adds a flush period of lag"
+                    );
                     return;
                 }
                 // Each failure brings the store closer to pausing the task, and its own timer
@@ -79,7 +66,7 @@ impl Talk {
     }
 
     async fn claims_to_confirm(&self) {
-        let _ = self.heard.subscribe().wait_for(|heard| heard.needs_confirming).await;
+        let _ = self.received.subscribe().wait_for(|received| received.needs_confirming).await;
         self.quiet().await;
     }
 
@@ -89,16 +76,16 @@ impl Talk {
             sleep(QUIET).await;
             self.flush_once().await?;
         }
-        let raised_at = self.heard.borrow().raised_at;
+        let raised_at = self.received.borrow().raised_at;
         for pause in [Duration::ZERO].into_iter().chain(RETRY_PAUSES) {
-            if !self.context.is_owner || self.heard.borrow().confirmed_up_to >= raised_at {
+            if !self.context.is_owner || self.received.borrow().confirmed_up_to >= raised_at {
                 break;
             }
             sleep(pause).await;
             self.flush_once().await?;
         }
         // A lock that went just before the last flush is not to cost a whole period.
-        let Heard { freed_at, confirmed_up_to, .. } = *self.heard.borrow();
+        let Received { freed_at, confirmed_up_to, .. } = *self.received.borrow();
         if self.context.is_owner && freed_at > confirmed_up_to {
             self.flush_request.notify_one();
         }
@@ -107,12 +94,15 @@ impl Talk {
 
     /// A store answers that it has flushed even if the upload failed. Only a new table tells.
     async fn flush_once(&self) -> Result<()> {
-        let before = self.heard.borrow().flushes;
+        let before = self.received.borrow().flushes;
         let flushing = self.context.backend.regions.flush(self.store.id);
         self.ask("flush", Deadline::after(FLUSH_DEADLINE), flushing).await?;
-        self.poll_witness().await?;
-        let mut heard = self.heard.subscribe();
-        if timeout(TABLE_WAIT, heard.wait_for(|heard| heard.flushes > before)).await.is_err() {
+        self.poll_probe().await?;
+        let mut received = self.received.subscribe();
+        if timeout(TABLE_WAIT, received.wait_for(|received| received.flushes > before))
+            .await
+            .is_err()
+        {
             let message = format!(
                 "store {} was asked to flush and published nothing; see its log for a failed upload",
                 self.store.id
@@ -126,8 +116,8 @@ impl Talk {
 
     /// Waits for the rest of a table.
     async fn quiet(&self) {
-        let mut heard = self.heard.subscribe();
-        let busy = async { while timeout(QUIET, heard.changed()).await.is_ok() {} };
+        let mut received = self.received.subscribe();
+        let busy = async { while timeout(QUIET, received.changed()).await.is_ok() {} };
         Deadline::after(LONGEST_TABLE).wait(busy).await;
     }
 }

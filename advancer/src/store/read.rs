@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use gcutil::backup::{Flushed, Polled};
-use gcutil::{ErrorKind, Region, Result, StoreId, Timestamp};
+use gcutil::{ErrorKind, Region, Result};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Talk, is_same_process};
+use super::client::{StoreClient, is_same_process};
 use crate::backend::Deadline;
-use crate::progress::Gain;
 use crate::report::sample;
-use crate::table::{Arrival, TableReader};
+use crate::state::progress::Raised;
+use crate::state::table::{Arrival, TableReader};
 
 /// As many as TiDB asks for at once.
 pub(super) const POLL_BATCH: usize = 1024;
@@ -22,20 +22,7 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(10 * 60);
 /// A table this old is worth replacing before it is confirmed.
 const OLD_TABLE: Duration = Duration::from_secs(5);
 
-/// What carries over from one poll to the next.
-pub(super) struct Polls {
-    reader: TableReader,
-    /// If a poll has brought claims, a region to poll again to see the flush that confirms them.
-    witness: Option<Region>,
-}
-
-impl Polls {
-    pub(super) fn new(store: StoreId, doubted_up_to: Timestamp) -> Self {
-        Self { reader: TableReader::new(store, doubted_up_to), witness: None }
-    }
-}
-
-impl Talk {
+impl StoreClient {
     pub(super) async fn subscribe(&self) {
         loop {
             let ended = self.follow_stream().await;
@@ -61,7 +48,10 @@ impl Talk {
             Err(error) if error.kind() == ErrorKind::Unsupported => {
                 self.context.progress().health(self.store.id).fail(error);
             }
-            _ => tracing::info!(store = self.store.id.0, "no flush subscriptions; polling instead"),
+            _ => tracing::info!(
+                store = self.store.id.0,
+                "this store cannot report its flushes, so it is polled"
+            ),
         }
     }
 
@@ -83,7 +73,7 @@ impl Talk {
             let entries =
                 message.ok_or_else(|| self.unavailable("ended its reports of flushes"))??;
             let is_asked = table_expected_until.take().is_some_and(|until| Instant::now() < until);
-            let arrival = if is_asked { Arrival::Greeting } else { Arrival::Pushed };
+            let arrival = if is_asked { Arrival::Initial } else { Arrival::Pushed };
             let size = (self.store.id, entries.len());
             sample(&mut self.context.progress().activity.flush_messages, size);
             self.absorb(&mut reader, &entries, arrival).await?;
@@ -98,8 +88,8 @@ impl Talk {
             match self.poll_batch(&mut polls.reader, &batch).await {
                 Ok(None) => {}
                 Ok(Some(freshest)) => {
-                    polls.witness = Some(freshest);
-                    self.heard.send_modify(|heard| heard.needs_confirming = true);
+                    polls.probe = Some(freshest);
+                    self.received.send_modify(|received| received.needs_confirming = true);
                 }
                 Err(error) => {
                     self.context.progress().health(self.store.id).fail(error);
@@ -111,10 +101,10 @@ impl Talk {
         }
     }
 
-    pub(super) async fn poll_witness(&self) -> Result<()> {
+    pub(super) async fn poll_probe(&self) -> Result<()> {
         let polls = &mut *self.polls.lock().await;
-        if let Some(witness) = polls.witness.take() {
-            polls.witness = self.poll_batch(&mut polls.reader, &[witness]).await?;
+        if let Some(probe) = polls.probe.take() {
+            polls.probe = self.poll_batch(&mut polls.reader, &[probe]).await?;
         }
         Ok(())
     }
@@ -145,7 +135,7 @@ impl Talk {
             progress.health(self.store.id).denies_regions = answers.contains(&Polled::NotLeader);
         }
         // The next tick makes a new link to a store that has restarted.
-        if reader.claims.proof(&entries).is_some() && self.has_restarted().await? {
+        if reader.claims.confirmed_by(&entries).is_some() && self.has_restarted().await? {
             return Ok(None);
         }
         let has_raised = self.absorb(reader, &entries, Arrival::Polled).await?;
@@ -173,11 +163,11 @@ impl Talk {
         let reading = now.and_then(|now| reader.read(entries, arrival, now)).map_err(|error| {
             error.context(format!("cannot use the checkpoints of store {store}"))
         })?;
-        let Gain { has_raised, has_freed } = progress.absorb(entries, &reading, &context.config);
+        let Raised { has_raised, has_freed } = progress.absorb(entries, &reading, &context.config);
         // What an earlier stream brought and did not see confirmed has just been claimed anew.
         let is_believed = entries.iter().any(|entry| reading.believes(entry));
-        let has_claimed = has_raised || (arrival == Arrival::Greeting && is_believed);
-        if arrival == Arrival::Greeting && context.is_owner {
+        let has_claimed = has_raised || (arrival == Arrival::Initial && is_believed);
+        if arrival == Arrival::Initial && context.is_owner {
             // Fresh values spare a new owner the wait for the store's own next flush.
             let is_old = reading.received_at.duration_since(reading.flushed_at) > OLD_TABLE;
             let wants_fresh = if is_believed { is_old } else { progress.would_raise(entries) };
@@ -185,15 +175,15 @@ impl Talk {
                 self.flush_request.notify_one();
             }
         }
-        self.heard.send_modify(|heard| {
-            heard.flushes += u64::from(arrival != Arrival::Polled || reading.confirms);
-            heard.confirmed_up_to = heard.confirmed_up_to.max(reading.confirmed_up_to);
+        self.received.send_modify(|received| {
+            received.flushes += u64::from(arrival != Arrival::Polled || reading.confirms);
+            received.confirmed_up_to = received.confirmed_up_to.max(reading.confirmed_up_to);
             if has_freed {
-                heard.freed_at = reading.received_at;
+                received.freed_at = reading.received_at;
             }
             if has_claimed {
-                heard.raised_at = reading.received_at;
-                heard.needs_confirming |= !heard.is_asked;
+                received.raised_at = reading.received_at;
+                received.needs_confirming |= !received.is_asked;
             }
         });
         Ok(has_raised)

@@ -1,4 +1,4 @@
-//! Locks that pin the checkpoint are cleared soon, politely and cheaply.
+//! Locks that pin the checkpoint are cleared soon, cheaply, and only once expired.
 
 use std::num::NonZeroU32;
 use std::sync::{Arc, Mutex};
@@ -34,7 +34,7 @@ async fn an_orphan_is_cleared_by_one_scan_after_the_first_flush_that_shows_it() 
 }
 
 #[tokio::test(start_paused = true)]
-async fn every_kind_of_debris_ends_as_its_transaction_must() {
+async fn every_kind_of_orphan_ends_as_its_transaction_must() {
     let (rig, _daemon) = Rig::running().await;
     let planted = Vec::from_iter(Debris::ALL.iter().map(|&debris| {
         let suffix = format!("{debris:?}");

@@ -36,16 +36,16 @@ async fn a_standby_does_nothing_until_the_owner_shuts_down_and_then_follows_at_o
 async fn a_newcomer_waits_behind_tidb_unless_told_to_take_over() {
     let rig = Rig::new();
     let tidb = tidb_owns(&rig);
-    let polite = rig.spawn(Config::default()).await;
+    let queued = rig.spawn(Config::default()).await;
     rig.wait(FLUSH * 2).await;
-    assert_eq!((polite.last().standing, rig.task().checkpoint), (Standing::Standby, None));
+    assert_eq!((queued.last().standing, rig.task().checkpoint), (Standing::Standby, None));
 
     let forceful = rig.spawn(mode(Mode::TakeOver)).await;
     rig.wait(FLUSH + TICK).await;
 
     assert_eq!(rig.etcd().get(tidb), None);
     assert_eq!(forceful.last().standing, Standing::Owner);
-    assert_eq!(polite.last().standing, Standing::Standby);
+    assert_eq!(queued.last().standing, Standing::Standby);
     rig.assert_caught_up();
 }
 

@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use gcutil::{Key, KeyRange, RangeSet, Timestamp};
 
-use crate::span::{Claim, Mark, Span};
+use super::span::{Claim, Mark, Span};
 
 /// Half the size of a `Key`, shared by both indexes, and never a slice that keeps a reply alive.
 type Point = Arc<[u8]>;

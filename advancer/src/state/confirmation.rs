@@ -66,7 +66,7 @@ impl Claims {
     }
 
     /// If `entries` show a new flush, returns the time of arrival up to which they confirm claims.
-    pub(crate) fn proof(&self, entries: &[Flushed]) -> Option<Timestamp> {
+    pub(crate) fn confirmed_by(&self, entries: &[Flushed]) -> Option<Timestamp> {
         let newest = entries.iter().map(|entry| entry.checkpoint.prev()).max();
         let risen = entries.iter().filter_map(|entry| {
             let &(claimed, received_at) = self.few()?.get(&entry.range)?;
@@ -77,7 +77,7 @@ impl Claims {
     }
 
     /// Tells whether `entries` are seen to be more than a repeat.
-    pub(crate) fn are_news(&self, entries: &[Flushed]) -> bool {
+    pub(crate) fn has_news(&self, entries: &[Flushed]) -> bool {
         self.few().filter(|recent| !recent.is_empty()).is_some_and(|recent| {
             entries.iter().any(|it| recent.get(&it.range).is_none_or(|&(v, _)| v != it.checkpoint))
         })
@@ -141,9 +141,9 @@ mod tests {
         let mut claims = Claims::new(StoreId(1));
         claims.receive(&table([(0, 10), (1, 20), (1, 25)]), Timestamp::new(30));
 
-        assert_eq!(claims.proof(&table([(0, 10), (1, 20), (1, 25)])), None);
-        assert_eq!(claims.proof(&table([(2, 29)])), None);
-        assert_eq!(claims.proof(&table([(2, 31)])), Some(Timestamp::new(30)));
+        assert_eq!(claims.confirmed_by(&table([(0, 10), (1, 20), (1, 25)])), None);
+        assert_eq!(claims.confirmed_by(&table([(2, 29)])), None);
+        assert_eq!(claims.confirmed_by(&table([(2, 31)])), Some(Timestamp::new(30)));
     }
 
     #[test]
@@ -152,7 +152,7 @@ mod tests {
         let first = claims.receive(&table([(0, 10)]), Timestamp::new(30));
         let second = claims.receive(&table([(1, 20)]), Timestamp::new(40));
 
-        claims.confirm(claims.proof(&table([(0, 11)])).unwrap());
+        claims.confirm(claims.confirmed_by(&table([(0, 11)])).unwrap());
         assert!(first.is_confirmed() && second.is_pending());
 
         drop(claims);
@@ -164,6 +164,6 @@ mod tests {
         let mut claims = Claims::new(StoreId(1));
         claims.receive(&table((0..1024).map(|region| (region, 10))), Timestamp::new(30));
 
-        assert_eq!(claims.proof(&table([(0, 20)])), None);
+        assert_eq!(claims.confirmed_by(&table([(0, 20)])), None);
     }
 }

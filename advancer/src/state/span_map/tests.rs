@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use rangemap::RangeMap;
 
 use super::*;
-use crate::proof::Claims;
+use crate::state::confirmation::Claims;
 
 /// Keys are single bytes below this, and in the oracle this stands for "no end".
 const END: u8 = 24;

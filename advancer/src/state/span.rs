@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use gcutil::{StoreId, Timestamp};
 
-use crate::proof::Receipt;
+use super::confirmation::Receipt;
 
 /// The highest checkpoint that a store has claimed for a span, confirmed or not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

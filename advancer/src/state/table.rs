@@ -9,7 +9,7 @@
 //! when that was. Its arrival will not do alone, because uploads can be slow and tables are sent
 //! again to new subscribers. Regions without locks all carry the flush's own timestamp, so a
 //! newest value that many share dates the table exactly. A store with few regions has no such
-//! crowd, and there the arrival has to serve.
+//! value, and there the arrival has to serve.
 //!
 //! A store also sends its table to every subscriber when a new one comes. That looks just like a
 //! flush in which every region is pinned, so it takes two repeats to count as one.
@@ -19,10 +19,10 @@ use std::sync::Arc;
 use gcutil::backup::Flushed;
 use gcutil::{Error, ErrorKind, Result, StoreId, Timestamp};
 
-use crate::proof::{Claims, Receipt};
+use super::confirmation::{Claims, Receipt};
 
 /// One transaction rarely has locks in every region of a store that leads this many.
-const CROWD: usize = 16;
+const MANY_REGIONS: usize = 16;
 
 /// How part of a table arrived.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +30,7 @@ pub(crate) enum Arrival {
     /// The store sent it unasked, as it does after a flush.
     Pushed,
     /// It opens a new subscription, and may be a whole flush period old.
-    Greeting,
+    Initial,
     /// It answers a poll, and may be as old.
     Polled,
 }
@@ -63,7 +63,7 @@ pub(crate) struct TableReader {
     /// When the first value later than that arrived.
     fresh_at: Timestamp,
     newest: Timestamp,
-    is_crowded: bool,
+    is_newest_common: bool,
     /// The messages that were pushed since the last one with anything new.
     repeats: u32,
 }
@@ -75,7 +75,7 @@ impl TableReader {
             doubted_up_to,
             fresh_at: Timestamp::MAX,
             newest: Timestamp::ZERO,
-            is_crowded: false,
+            is_newest_common: false,
             repeats: 0,
         }
     }
@@ -89,24 +89,25 @@ impl TableReader {
     ) -> Result<Reading> {
         let newest = entries.iter().map(|entry| entry.checkpoint).max().unwrap_or_default();
         if newest > now {
-            let message = format!("{newest} lies in the future: PD is at {now}");
+            let message = format!("checkpoint {newest} lies in the future: PD is at {now}");
             return Err(Error::new(ErrorKind::Protocol, message));
         }
         if newest > self.newest {
-            (self.newest, self.is_crowded, self.repeats) = (newest, false, 0);
-        } else if self.claims.are_news(entries) {
+            (self.newest, self.is_newest_common, self.repeats) = (newest, false, 0);
+        } else if self.claims.has_news(entries) {
             self.repeats = 0;
         } else if arrival == Arrival::Pushed {
             self.repeats = self.repeats.saturating_add(1);
         }
-        self.is_crowded |=
-            entries.iter().filter(|entry| entry.checkpoint == self.newest).count() >= CROWD;
+        self.is_newest_common |=
+            entries.iter().filter(|entry| entry.checkpoint == self.newest).count() >= MANY_REGIONS;
         let is_dated_by_arrival =
-            arrival == Arrival::Pushed && !self.is_crowded && self.repeats != 1;
+            arrival == Arrival::Pushed && !self.is_newest_common && self.repeats != 1;
         if newest > self.doubted_up_to {
             self.fresh_at = self.fresh_at.min(now);
         }
-        let proof = self.claims.proof(entries).inspect(|&up_to| self.claims.confirm(up_to));
+        let confirmed =
+            self.claims.confirmed_by(entries).inspect(|&up_to| self.claims.confirm(up_to));
         Ok(Reading {
             arrival,
             received_at: now,
@@ -117,7 +118,7 @@ impl TableReader {
             } else {
                 self.doubted_up_to
             },
-            confirms: proof.is_some(),
+            confirms: confirmed.is_some(),
             confirmed_up_to: self.claims.confirmed_up_to(),
         })
     }

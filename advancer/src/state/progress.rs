@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use gcutil::backup::Flushed;
 use gcutil::{Error, RangeSet, StoreId, Timestamp};
 
-use crate::pins::Pins;
-use crate::span::{Claim, Mark};
-use crate::span_map::SpanMap;
-use crate::suspect::{Suspect, WORTH_A_FLUSH};
-use crate::table::Reading;
+use super::pins::Pins;
+use super::span::{Claim, Mark};
+use super::span_map::SpanMap;
+use super::stuck::{StuckRegion, WORTH_A_FLUSH};
+use super::table::Reading;
 use crate::{Activity, Config, Problem};
 
 /// Several minutes' worth, even if every tick stores a new one.
@@ -30,9 +30,9 @@ pub(crate) struct Progress {
     pub(crate) activity: Activity,
 }
 
-/// What part of a table has claimed.
+/// How far part of a table has moved the spans.
 #[derive(Default)]
-pub(crate) struct Gain {
+pub(crate) struct Raised {
     pub(crate) has_raised: bool,
     /// Whether it took a pinned region far ahead.
     pub(crate) has_freed: bool,
@@ -44,7 +44,7 @@ pub(crate) struct Health {
     pub(crate) is_subscribed: bool,
     /// Whether its last answer to a poll denied leading a region.
     pub(crate) denies_regions: bool,
-    /// Why its checkpoints cannot be had, until they can.
+    /// Why its checkpoints cannot be read, until they can.
     pub(crate) failure: Option<Error>,
     /// Its latest failure of any kind, until a tick reports it.
     pub(crate) unreported: Option<Error>,
@@ -109,19 +109,19 @@ impl Progress {
         entries: &[Flushed],
         reading: &Reading,
         config: &Config,
-    ) -> Gain {
+    ) -> Raised {
         self.health(reading.receipt.store()).failure = None;
         self.confirmed.take_if(|_| reading.confirms);
         // When every region of a store is stuck, none trails the others, and only age tells.
         let stalled_before = reading.received_at.saturating_sub(config.stall_age());
         let stuck_before =
             reading.flushed_at.saturating_sub(config.pin_threshold).max(stalled_before);
-        let mut gain = Gain::default();
+        let mut raised = Raised::default();
         for entry @ &Flushed { ref range, checkpoint, .. } in entries {
             if reading.believes(entry) {
                 let claim = Claim { checkpoint, receipt: reading.receipt.clone() };
-                gain.has_freed |= self.would_free(entry);
-                gain.has_raised |= self.spans.raise(range, &claim);
+                raised.has_freed |= self.would_free(entry);
+                raised.has_raised |= self.spans.raise(range, &claim);
             }
             if checkpoint >= stuck_before {
                 continue;
@@ -135,10 +135,10 @@ impl Progress {
                 && self.scan_starts.contains(&checkpoint)
                 && !self.pins.has_group(checkpoint);
             if !is_catching_up {
-                self.pins.note(Suspect::new(entry, known.checkpoint, reading), reading);
+                self.pins.note(StuckRegion::new(entry, known.checkpoint, reading), reading);
             }
         }
-        gain
+        raised
     }
 
     /// Returns the failures of background work that no tick has reported yet.

@@ -1,0 +1,100 @@
+//! A scan pass: settling expired transactions in the stuck regions that are due for a scan.
+//!
+//! TiKV itself judges whether a transaction has expired, so a pass is safe at any time and may
+//! be cancelled at any point. It does not move a checkpoint: only the store's next flush does.
+
+use std::time::Duration;
+
+use futures::{StreamExt, future, stream};
+use gcutil::{Policy, Timestamp, WalkOptions, resolve_locks_for_range};
+
+use crate::Cause;
+use crate::backend::Deadline;
+use crate::context::Context;
+use crate::state::pins::GROUPS_AT_ONCE;
+use crate::state::stuck::{SCAN_PASS_DEADLINE, Scan, StuckRegion};
+
+/// The scans that a group gets even if they clear nothing. More than one, as readers clear some regions by chance.
+const FIRST_WAVE: usize = 4;
+/// One store's default share of requests.
+const LARGEST_WAVE: usize = 16;
+/// Younger transactions are nearly all alive, and their writes in flight would fail the scan.
+const YOUNG: Duration = Duration::from_secs(2);
+
+/// Scans `groups`, judging expiry at `now`.
+pub(crate) async fn run(context: &Context, groups: Vec<Vec<StuckRegion>>, now: Timestamp) {
+    let pass = Pass { context, now, deadline: Deadline::after(SCAN_PASS_DEADLINE) };
+    stream::iter(groups).for_each_concurrent(GROUPS_AT_ONCE, |group| pass.scan_group(group)).await;
+}
+
+struct Pass<'a> {
+    context: &'a Context,
+    now: Timestamp,
+    deadline: Deadline,
+}
+
+impl Pass<'_> {
+    /// Scans a group in growing waves, for as long as each wave clears something.
+    async fn scan_group(&self, group: Vec<StuckRegion>) {
+        let (mut rest, mut size) = (group.iter(), FIRST_WAVE);
+        while !self.deadline.has_passed() {
+            let wave: Vec<_> = {
+                let pins = &self.context.progress().pins;
+                rest.by_ref().filter(|it| !pins.is_store_at_fault(it.store)).take(size).collect()
+            };
+            let scans = future::join_all(wave.iter().map(|stuck| self.scan(stuck))).await;
+            let scans: Vec<_> = scans.into_iter().flatten().collect();
+            let Some(next) = rest.as_slice().first() else { return };
+            if !scans.iter().any(|scan| matches!(scan.cause, Cause::Cleared))
+                && let Some(until) = scans.iter().map(|scan| scan.due).min()
+            {
+                return self.context.progress().pins.rest(next.checkpoint, until);
+            }
+            size = LARGEST_WAVE.min(size * 2);
+        }
+    }
+
+    /// Scans `stuck`, unless PD says that the report of it is out of date.
+    async fn scan(&self, stuck: &StuckRegion) -> Option<Scan> {
+        let Self { context, now, deadline } = *self;
+        let leader = match context.backend.locate(&stuck.range).await {
+            Some(region) => stuck.leader_in(&region),
+            None => Some(stuck.store),
+        };
+        let Some(leader) = leader else {
+            context.progress().pins.forget(stuck);
+            return None;
+        };
+        // Looking past what pins the region now clears the orphans that would pin it next.
+        let started_before = now.saturating_sub(YOUNG).max(stuck.latest_pin().next());
+        let (policy, options) = (Policy::expired(started_before, now), WalkOptions::default());
+        let resolver = &*context.backend.resolver;
+        let walking = resolve_locks_for_range(resolver, &stuck.range, policy, &options);
+        let walked = deadline.call("resolve its locks", walking).await;
+
+        let mut progress = context.progress();
+        progress.activity.scans += 1;
+        match &walked {
+            Ok(tally) => {
+                progress.activity.committed += tally.committed();
+                progress.activity.rolled_back += tally.rolled_back();
+            }
+            Err(_) => progress.activity.failed_scans += 1,
+        }
+        let scan = stuck.judge(walked, now, context.config.stall_age());
+        match scan.cause {
+            Cause::Cleared => {
+                let (store, checkpoint) = (leader.0, stuck.checkpoint.get());
+                tracing::info!(store, checkpoint, "a region's checkpoint is no longer pinned");
+                progress.to_flush.insert(leader);
+            }
+            // A reader, or the scan of another region of the transaction, was there first.
+            Cause::NoLock if stuck.is_worth_a_flush => {
+                progress.to_flush.insert(leader);
+            }
+            _ => {}
+        }
+        progress.pins.record(stuck, scan.clone());
+        Some(scan)
+    }
+}
