@@ -100,7 +100,9 @@ impl Campaign {
             self.resign().await;
             match self.stand().await {
                 Ok(fence) => return fence,
-                Err(error) => tracing::warn!(role = ?self.role, "cannot campaign: {error:#}"),
+                Err(error) => {
+                    tracing::warn!(role = ?self.role, "cannot stand for election: {error:#}")
+                }
             }
             sleep(RETRY_PAUSE).await;
         }
@@ -117,7 +119,7 @@ impl Campaign {
     pub async fn resign(&mut self) {
         let Some(candidacy) = &self.candidacy else { return };
         if !matches!(timeout(RESIGN_DEADLINE, candidacy.resign()).await, Ok(Ok(()))) {
-            tracing::warn!(role = ?self.role, "cannot resign; the place lapses with its lease");
+            tracing::warn!(role = ?self.role, "cannot leave the election; our entry lapses with its lease");
         }
         self.candidacy = None;
     }

@@ -39,7 +39,7 @@ impl Listing {
     ) -> Result<Self> {
         let listing = Self::cut(range, locator.scan_regions(range, limit).await?);
         if listing.pieces.is_empty() {
-            return Err(Error::new(ErrorKind::Unavailable, "PD knows no region there"));
+            return Err(Error::new(ErrorKind::Unavailable, "PD lists no region for these keys"));
         }
         Ok(listing)
     }

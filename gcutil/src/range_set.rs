@@ -44,20 +44,11 @@ impl RangeSet {
     /// Takes out the keys of `range`.
     pub fn remove(&mut self, range: &KeyRange) {
         let up_to = range.end().map_or(Bound::Unbounded, Bound::Excluded);
-        while let Some((_, last)) = self.by_start.range_mut((Bound::Unbounded, up_to)).next_back()
-            && last.end().is_none_or(|end| end > range.start())
+        while let Some(last) =
+            self.take_last(up_to, |last| last.end().is_none_or(|end| end > range.start()))
         {
-            let (after, is_first) = (last.after(range), last.start() <= range.start());
-            if let Some(before) = last.ending_at(Some(range.start())) {
-                *last = before;
-            } else {
-                let start = last.start().clone();
-                self.by_start.remove(&start);
-            }
-            self.keep(after);
-            if is_first {
-                break;
-            }
+            self.keep(last.ending_at(Some(range.start())));
+            self.keep(last.after(range));
         }
     }
 

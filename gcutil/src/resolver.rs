@@ -8,7 +8,7 @@ use crate::{KeyRange, Lock, Page, Region, Result, Tally, Timestamp, TxnSafePoint
 
 /// Finds locks and settles the transactions behind them. TiDB calls this `GCLockResolver`.
 ///
-/// An implementation retries passing faults by itself, and gives up with an
+/// An implementation retries transient failures by itself, and gives up with an
 /// error rather than guess.
 #[cfg_attr(feature = "mock", mockall::automock)]
 #[async_trait]

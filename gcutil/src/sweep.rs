@@ -6,8 +6,8 @@
 //! succeeds, and a sweep is complete when nothing is left. Success is thus a
 //! fact about keys, and never the mere absence of an error.
 
-mod lanes;
 mod pass;
+mod queues;
 
 use std::num::NonZeroU32;
 use std::sync::Arc;
@@ -38,7 +38,7 @@ pub struct SweepOptions {
     /// The sweep runs enough walks to keep this many requests in flight on each store: 16 by
     /// default. The resolver's client enforces a limit of its own, so raise the two together.
     pub store_concurrency: NonZeroU32,
-    /// How many more times a range is walked after a passing fault: 2 by default.
+    /// How many more times a range is walked after a transient failure: 2 by default.
     pub retries: u32,
     /// Limits on each walk.
     pub walk: WalkOptions,
@@ -74,13 +74,13 @@ impl Sweeper {
         let mut sweep =
             Sweep { tally: Tally::default(), unfinished, failures: Vec::new(), swept: None };
         self.options.progress.reset();
-        let mut verdict = pass::run(self, policy, &mut sweep).await;
+        let mut next = pass::run(self, policy, &mut sweep).await;
         for _ in 0..self.options.retries {
-            if verdict != pass::Next::Retry {
+            if next != pass::Next::Retry {
                 break;
             }
             tokio::time::sleep(PAUSE_BETWEEN_PASSES).await;
-            verdict = pass::run(self, policy, &mut sweep).await;
+            next = pass::run(self, policy, &mut sweep).await;
         }
         sweep.swept = match policy {
             Policy::Force(safe_point) if is_whole && sweep.is_complete() => {

@@ -18,7 +18,7 @@ pub struct Tally {
     alive: BTreeMap<Timestamp, LiveTxn>,
 }
 
-/// A transaction that the polite policy left alone.
+/// A transaction that [`Policy::Expired`](crate::Policy::Expired) left alone.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
@@ -69,7 +69,7 @@ impl Tally {
         self.alive.values()
     }
 
-    /// Returns the start timestamp from which a polite walk may have missed
+    /// Returns the start timestamp from which an expired-only walk may have missed
     /// locks, because a write in flight made it lower its bound.
     pub fn unseen_from(&self) -> Option<Timestamp> {
         self.unseen_from

@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// A write in flight lasts milliseconds, and is worth waiting out before settling for less.
-const POLITE_RESCANS: u32 = 2;
+const RESCANS_BEFORE_NARROWING: u32 = 2;
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
@@ -133,8 +133,9 @@ impl<'a> Walk<'a> {
                 Err(error) => error,
             };
             let ErrorKind::Locked { start_ts } = error.kind() else { return Err(error) };
-            // GC must see everything. A polite caller is better served by the older locks than by none.
-            if matches!(self.policy, Policy::Expired { .. }) && rescans >= POLITE_RESCANS {
+            // GC must see everything. Any other caller is better served by the older locks than by none.
+            if matches!(self.policy, Policy::Expired { .. }) && rescans >= RESCANS_BEFORE_NARROWING
+            {
                 max_ts = max_ts.min(start_ts.prev());
                 let unseen_from = self.tally.unseen_from.get_or_insert(start_ts);
                 *unseen_from = start_ts.min(*unseen_from);

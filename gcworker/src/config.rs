@@ -13,7 +13,7 @@ pub struct Config {
     /// Snapshots and transactions younger than this are safe.
     ///
     /// Only TiDB announces its running transactions, so for every other client
-    /// this is the sole protection. That is why it has a floor and no default.
+    /// this is the sole protection. That is why it has a minimum and no default.
     pub retention: Duration,
     /// From the start of one round to the start of the next. Rounds never overlap.
     pub interval: Duration,
@@ -33,7 +33,7 @@ pub struct Config {
 impl Config {
     /// The shortest retention accepted, which is also TiDB's.
     pub const MIN_RETENTION: Duration = Duration::from_secs(10 * 60);
-    /// Each round scans every region, which is too dear to do each minute.
+    /// Each round scans every region, which is too costly to do each minute.
     pub const DEFAULT_INTERVAL: Duration = Duration::from_secs(10 * 60);
     /// client-go polls the safe point every 10 s, and trusts its copy for 90 s.
     pub const DEFAULT_READER_WAIT: Duration = Duration::from_secs(100);

@@ -37,7 +37,7 @@ pub enum Error {
         source: gcutil::Error,
     },
     /// Some range may still hold an old lock. The next round starts over.
-    #[error("the sweep is incomplete, so the GC safe point stays")]
+    #[error("the sweep is incomplete, so the GC safe point stays where it is")]
     #[non_exhaustive]
     Incomplete {
         /// The work that was done, and the ranges that failed.
@@ -63,7 +63,7 @@ pub enum Refusal {
 }
 
 impl Refusal {
-    /// Returns the weightiest reason that `neighbours` give, if any.
+    /// Returns the most serious reason that `neighbours` give, if any.
     pub(crate) fn find(neighbours: &Neighbours, config: &Config) -> Option<Self> {
         let first = |signs: &[String]| signs.first().cloned();
         let traces = first(&neighbours.tidb_traces).filter(|_| !config.allow_tidb_traces);

@@ -19,7 +19,7 @@ pub(crate) async fn run(worker: &Worker) -> Result<Report, Error> {
         return Err(Error::Refused(refusal));
     }
     let mut round = Round { worker, started, report: Report::begin(&plan) };
-    round.look_for_rival().await;
+    round.look_for_other_runner().await;
     let ending = round.collect(&plan).await;
     round.finish(ending).await
 }
@@ -99,7 +99,7 @@ impl Round<'_> {
         }
         self.report.gc_safe_point_after = stored;
         if stored != asked {
-            self.look_for_rival().await;
+            self.look_for_other_runner().await;
         }
         Ok(())
     }
@@ -117,7 +117,7 @@ impl Round<'_> {
         ending.map(|_| self.report)
     }
 
-    async fn look_for_rival(&mut self) {
+    async fn look_for_other_runner(&mut self) {
         let safe_point = self.report.gc_safe_point_after;
         match self.worker.backend.round_log.recent().await {
             Ok(rounds) if moved_by_rival(&rounds, safe_point) => {

@@ -1,13 +1,12 @@
 //! One attempt at everything that a sweep has left.
 
 use std::collections::VecDeque;
-use std::num::NonZeroU32;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use tokio::task::{unconstrained, yield_now};
+use tokio::task::unconstrained;
 
-use super::lanes::{Lanes, Reach};
+use super::queues::{StoreHealth, StoreQueues};
 use super::{FailedRange, Sweep, Sweeper};
 use crate::listing::{Listing, Piece};
 use crate::walk::Walk;
@@ -15,10 +14,6 @@ use crate::{KeyRange, Policy, Result, Tally};
 
 /// Listing runs this far ahead of the walks, so memory does not grow with the cluster.
 const LOOKAHEAD: usize = 4 * Listing::PAGE.get() as usize;
-/// No reply is read while a listing is taken in, so a longer one leaves the stores idle.
-const SHORT_LISTING: NonZeroU32 = NonZeroU32::new(128).unwrap();
-/// Two full batches of replies.
-const MOST_ENDED_AT_ONCE: usize = 256;
 /// A walk spends part of its time waiting on other stores, so a store needs spare ones to stay busy.
 const WALKS_PER_REQUEST: usize = 2;
 /// More failures than this are an outage: listing them helps nobody, and nor does a retry.
@@ -26,7 +21,7 @@ const MOST_FAILURES: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Next {
-    /// A few ranges met passing faults.
+    /// A few ranges met transient failures.
     Retry,
     /// The sweep is complete, or cannot be completed now.
     Stop,
@@ -35,52 +30,41 @@ pub(super) enum Next {
 pub(super) async fn run(sweeper: &Sweeper, policy: Policy, sweep: &mut Sweep) -> Next {
     sweep.failures.clear();
     let requests = sweeper.options.store_concurrency.get() as usize;
-    let mut lanes = Lanes::new(requests.saturating_mul(WALKS_PER_REQUEST));
+    let mut queues = StoreQueues::new(requests.saturating_mul(WALKS_PER_REQUEST));
     let mut unlisted: VecDeque<KeyRange> = sweep.unfinished.iter().cloned().collect();
     let mut listings = FuturesUnordered::new();
     let mut walks = FuturesUnordered::new();
     loop {
-        if listings.is_empty() && lanes.queued() < LOOKAHEAD {
-            let limit = listing_limit(lanes.queued());
+        if listings.is_empty() && queues.queued() < LOOKAHEAD {
             listings.extend(unlisted.pop_front().map(|range| async move {
-                (Listing::fetch(&*sweeper.locator, &range, limit).await, range)
+                (Listing::fetch(&*sweeper.locator, &range, Listing::PAGE).await, range)
             }));
         }
-        let mut ended_walks = walks.by_ref().ready_chunks(MOST_ENDED_AT_ONCE);
         tokio::select! {
             biased;
             Some((listed, range)) = listings.next() => match listed {
                 Ok(listing) => {
                     listing.rest.into_iter().for_each(|rest| unlisted.push_front(rest));
-                    let ready = listing.pieces.into_iter().filter_map(|piece| lanes.admit(piece));
+                    let ready = listing.pieces.into_iter().filter_map(|piece| queues.admit(piece));
                     walks.extend(ready.map(|piece| walk(sweeper, policy, piece)));
                 }
                 Err(error) => note_failure(sweep, FailedRange { range, region: None, error }),
             },
             // The walks share one task, and so one budget of tokio's. Once that is spent, every
             // other walk that is ready would be polled in vain, again after each yield.
-            Some(ended) = unconstrained(ended_walks.next()) => {
-                // Their slots have gone to other walks, whose requests should leave first.
-                yield_now().await;
-                for (piece, tally, walked) in ended {
-                    let store = piece.region.leader;
-                    let next = lanes.finish(store, note_walk(sweep, piece, tally, walked));
-                    walks.extend(next.map(|piece| walk(sweeper, policy, piece)));
-                }
+            Some((piece, tally, walked)) = unconstrained(walks.next()) => {
+                let store = piece.region.leader;
+                let next = queues.finish(store, note_walk(sweep, piece, tally, walked));
+                walks.extend(next.map(|piece| walk(sweeper, policy, piece)));
                 sweeper.options.progress.show(&sweep.tally);
             }
             else => break,
         }
     }
     sweep.failures.sort_by(|a, b| a.range.start().cmp(b.range.start()));
-    let is_outage = lanes.any_closed() || sweep.failures.len() == MOST_FAILURES;
-    let may_pass = sweep.failures.iter().any(|failure| failure.error.is_transient());
-    if may_pass && !is_outage { Next::Retry } else { Next::Stop }
-}
-
-/// Short listings follow one another, and fall behind the walks if PD is far away.
-fn listing_limit(queued: usize) -> NonZeroU32 {
-    if queued < Listing::PAGE.get() as usize { Listing::PAGE } else { SHORT_LISTING }
+    let is_outage = queues.any_closed() || sweep.failures.len() == MOST_FAILURES;
+    let is_transient = sweep.failures.iter().any(|failure| failure.error.is_transient());
+    if is_transient && !is_outage { Next::Retry } else { Next::Stop }
 }
 
 async fn walk(sweeper: &Sweeper, policy: Policy, piece: Piece) -> (Piece, Tally, Result<()>) {
@@ -89,16 +73,16 @@ async fn walk(sweeper: &Sweeper, policy: Policy, piece: Piece) -> (Piece, Tally,
     (piece, walk.tally, walked)
 }
 
-fn note_walk(sweep: &mut Sweep, piece: Piece, tally: Tally, walked: Result<()>) -> Reach {
+fn note_walk(sweep: &mut Sweep, piece: Piece, tally: Tally, walked: Result<()>) -> StoreHealth {
     sweep.tally.merge(tally);
     let Err(error) = walked else {
         sweep.unfinished.remove(&piece.range);
-        return Reach::Answered;
+        return StoreHealth::Answered;
     };
     let is_outage = error.is_transient() && !error.is_elsewhere();
-    let reach = if is_outage { Reach::Unavailable } else { Reach::Answered };
+    let health = if is_outage { StoreHealth::Unavailable } else { StoreHealth::Answered };
     note_failure(sweep, FailedRange { range: piece.range, region: Some(piece.region), error });
-    reach
+    health
 }
 
 fn note_failure(sweep: &mut Sweep, failure: FailedRange) {

@@ -43,7 +43,7 @@ pub fn force(safe_point: u64) -> Policy {
     Policy::Force(TxnSafePoint::granted(ts(safe_point)))
 }
 
-pub fn polite(now: u64) -> Policy {
+pub fn expired_only(now: u64) -> Policy {
     Policy::expired(ts(now), ts(now))
 }
 
@@ -51,7 +51,7 @@ pub fn error(kind: ErrorKind) -> Error {
     Error::new(kind, "injected")
 }
 
-/// Regions and locks in memory. Force removes a lock, and politeness finds it alive.
+/// Regions and locks in memory. Force removes a lock, and expired-only finds it alive.
 #[derive(Clone, Default)]
 pub struct Table(Arc<Mutex<State>>);
 

@@ -7,7 +7,7 @@ use gcutil::{
 };
 use tokio::time::Instant;
 
-use crate::support::{LATENCY, Table, error, force, lock, polite, range, region, ts};
+use crate::support::{LATENCY, Table, error, expired_only, force, lock, range, region, ts};
 
 fn sweeper(table: &Table) -> Sweeper {
     with_options(table, SweepOptions::default())
@@ -74,7 +74,7 @@ async fn progress_counts_the_current_sweep_alone() {
 #[tokio::test(start_paused = true)]
 async fn only_a_forced_sweep_of_everything_is_proof() {
     let sweeper = sweeper(&Table::with_regions(3, 1));
-    for (range, policy) in [(range("a", ""), force(100)), (KeyRange::all(), polite(100))] {
+    for (range, policy) in [(range("a", ""), force(100)), (KeyRange::all(), expired_only(100))] {
         let sweep = sweeper.sweep(range, policy).await;
         assert!(sweep.is_complete());
         assert_eq!(sweep.swept(), None);
@@ -85,7 +85,7 @@ async fn only_a_forced_sweep_of_everything_is_proof() {
 async fn scattered_ranges_are_scanned_and_nothing_between_them() {
     let table = Table::with_regions(100, 1);
     let ranges = RangeSet::from_iter([range("0000105", "000012"), range("000050", "0000505")]);
-    assert!(sweeper(&table).sweep(ranges.clone(), polite(100)).await.is_complete());
+    assert!(sweeper(&table).sweep(ranges.clone(), expired_only(100)).await.is_complete());
     let scans = &table.state().scans;
     assert_eq!(scans.len(), 3);
     assert_eq!(scans.iter().map(|(range, _)| range.clone()).collect::<RangeSet>(), ranges);

@@ -52,7 +52,7 @@ fn the_earliest_blocker_below_the_target_limits_it() {
 }
 
 #[test]
-fn a_safe_point_that_no_round_explains_shows_a_rival() {
+fn a_safe_point_that_no_round_explains_shows_another_runner() {
     let mut round = RoundRecord::new(ts(900), "us", Duration::ZERO, ts(100));
     round.granted = Some(ts(200));
     let rounds = [round];

@@ -8,7 +8,7 @@ use gcutil::{
 use proptest::prelude::*;
 use tokio::time::{Instant, timeout};
 
-use crate::support::{Table, count, error, force, lock, polite, range, region, shared, ts};
+use crate::support::{Table, count, error, expired_only, force, lock, range, region, shared, ts};
 
 async fn walk(resolver: &dyn gcutil::LockResolver, policy: Policy, page: u32) -> Result<Tally> {
     let mut options = WalkOptions::default();
@@ -53,7 +53,7 @@ async fn a_safe_point_of_zero_scans_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_polite_bound_never_passes_now() {
+async fn an_expired_only_bound_never_passes_now() {
     let table = Table::new(&[], []);
     walk(&table, Policy::expired(ts(900), ts(100)), 4).await.unwrap();
     assert_eq!(table.state().scans[0].1, ts(100));
@@ -99,7 +99,7 @@ async fn a_full_page_that_ends_the_range_counts_its_region() {
 #[tokio::test(start_paused = true)]
 async fn full_pages_of_live_locks_do_not_spin() {
     let table = Table::new(&[], four_locks());
-    assert_eq!(walk(&table, polite(100), 1).await.unwrap().alive().count(), 4);
+    assert_eq!(walk(&table, expired_only(100), 1).await.unwrap().alive().count(), 4);
     assert_eq!(table.state().scans.len(), 5);
 }
 
@@ -108,7 +108,7 @@ async fn a_page_cut_among_shared_holders_meets_each_once() {
     let mut locks = vec![lock("a", 1)];
     locks.extend((10..16).map(|start_ts| shared("s", start_ts)));
     locks.push(lock("z", 2));
-    for policy in [force(100), polite(100)] {
+    for policy in [force(100), expired_only(100)] {
         let table = Table::new(&[], locks.clone());
         walk(&table, policy, 4).await.unwrap();
         assert_eq!(table.state().handed_over, locks);
@@ -118,7 +118,7 @@ async fn a_page_cut_among_shared_holders_meets_each_once() {
 #[tokio::test(start_paused = true)]
 async fn a_key_with_more_holders_than_any_page_is_an_error_and_not_skipped() {
     let table = Table::new(&[], (1..=16_384).map(|start_ts| shared("s", start_ts)));
-    let failure = walk(&table, polite(20_000), u32::MAX).await.unwrap_err();
+    let failure = walk(&table, expired_only(20_000), u32::MAX).await.unwrap_err();
     assert_eq!((failure.kind(), table.state().scans.len()), (ErrorKind::Refused, 1));
 }
 
@@ -140,13 +140,13 @@ async fn force_never_reads_locked_as_no_locks() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn politeness_scans_below_a_lasting_write_in_that_region_alone() {
+async fn expired_only_scans_below_a_lasting_write_in_that_region_alone() {
     let table = Table::new(&["m"], [lock("a", 100), lock("n", 600)]);
     table.fail_scans(|region, max_ts| {
         let is_hidden = region.range.start() == &Key::MIN && max_ts >= ts(500);
         is_hidden.then_some(ErrorKind::locked(ts(500)))
     });
-    let tally = walk(&table, polite(1000), 4).await.unwrap();
+    let tally = walk(&table, expired_only(1000), 4).await.unwrap();
     assert_eq!((tally.alive().count(), tally.unseen_from()), (2, Some(ts(500))));
     let bounds: Vec<_> = table.state().scans.iter().map(|(_, bound)| bound.get()).collect();
     assert_eq!(bounds, [999, 999, 999, 499, 999]);
@@ -217,7 +217,7 @@ proptest! {
         let table = Table::new(&[], locks.clone());
         table.state().splits = first;
         table.state().resplits = later;
-        let policy = if is_forced { force(100) } else { polite(100) };
+        let policy = if is_forced { force(100) } else { expired_only(100) };
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         let runtime = runtime.enable_time().start_paused(true).build().unwrap();
         runtime.block_on(walk(&table, policy, page)).unwrap();

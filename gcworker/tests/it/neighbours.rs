@@ -92,18 +92,18 @@ async fn keyspaces_are_all_cleaned_unless_one_collects_itself() {
 async fn another_runner_is_noticed_and_another_worker_of_ours_is_not() {
     for api in APIS {
         let cluster = cluster(api);
-        let rival_seen =
+        let other_runner_seen =
             async || worker(&cluster, RETENTION).await.run_once().await.unwrap().rival_detected;
-        assert_eq!([rival_seen().await, rival_seen().await], [false, false]);
+        assert_eq!([other_runner_seen().await, other_runner_seen().await], [false, false]);
 
         cluster.force_gc_safe_point(cluster.gc_safe_point().saturating_add(MINUTE));
-        assert_eq!([rival_seen().await, rival_seen().await], [true, false]);
+        assert_eq!([other_runner_seen().await, other_runner_seen().await], [true, false]);
 
         let mid_round = async {
             sleep(MINUTE).await;
             cluster.force_gc_safe_point(cluster.now());
         };
-        assert!(tokio::join!(rival_seen(), mid_round).0, "{api:?}");
+        assert!(tokio::join!(other_runner_seen(), mid_round).0, "{api:?}");
     }
 }
 
