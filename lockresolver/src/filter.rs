@@ -31,7 +31,7 @@ impl Default for Filter {
 }
 
 impl Filter {
-    /// Walks the selection politely with `resolver`.
+    /// Walks the selection with `resolver`, under [`Policy::Expired`].
     /// Returns the time against which TTLs were judged, too.
     pub(crate) async fn walk(
         &self,

@@ -24,7 +24,7 @@ impl<'a> Group<'a> {
     }
 
     /// Returns the lock that speaks for the group: the last to expire, so that none is cut short.
-    pub(crate) fn witness(&self) -> &'a Lock {
+    pub(crate) fn sample(&self) -> &'a Lock {
         self.locks.iter().max_by_key(|lock| lock.ttl).expect("a group is never empty")
     }
 

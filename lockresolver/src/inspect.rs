@@ -1,9 +1,9 @@
 //! Looking at locks without touching them.
 //!
 //! The calls that a resolver asks with all write: they roll back what has
-//! expired, and bar what is missing. So this module learns the same facts from
-//! lock scans and reads alone. What it reports was true when read, and
-//! is never acted on.
+//! expired, and write a rollback record for what is missing. So this module
+//! learns the same facts from lock scans and reads alone. What it reports was
+//! true when read, and is never acted on.
 
 mod collector;
 mod state;
@@ -137,10 +137,10 @@ impl Inspector {
     pub async fn census(&self, filter: &Filter) -> Result<Census> {
         let collector = Arc::new(Collector::new(self.client.clone(), self.limit));
         let (now, sweep) = filter.walk(&self.client, collector.clone()).await?;
-        let (sightings, omitted_locks) = collector.take();
+        let (transactions, omitted_locks) = collector.take();
         let reader = Reader::new(&self.client, now);
-        let mut transactions: Vec<_> = stream::iter(sightings)
-            .map(|sighting| reader.describe(sighting))
+        let mut transactions: Vec<_> = stream::iter(transactions)
+            .map(|scanned| reader.describe(scanned))
             .buffer_unordered(READS_IN_FLIGHT)
             .collect()
             .await;

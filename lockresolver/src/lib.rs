@@ -34,16 +34,17 @@
 //! # }
 //! ```
 
+mod checker;
+mod failures;
 mod filter;
 mod group;
 mod histories;
 mod inspect;
-mod judge;
 mod outages;
 mod own_commit;
+mod region_scans;
 mod resolver;
 mod settle;
-mod survey;
 mod verdict;
 mod verdict_cache;
 

@@ -27,7 +27,9 @@ impl Outages {
     pub(crate) fn check(&self, store: Option<StoreId>) -> Result<()> {
         match self.0.lock().get(&store) {
             Some(Outage { in_a_row: FEWEST_IN_A_ROW.., at, error }) if at.elapsed() < PAUSE => {
-                Err(error.clone().context("the store of its primary has failed others"))
+                Err(error
+                    .clone()
+                    .context("not tried, since the store of its primary key keeps failing"))
             }
             _ => Ok(()),
         }

@@ -60,7 +60,7 @@ impl Suspect<'_> {
             // A history that is too long to read gets no shorter until GC has passed this lock.
             Err(error) if error.kind() == ErrorKind::Refused && self.is_explained() => Ok(None),
             Err(error) => Err(error.context(
-                "its lock may lie on its own commit record, and rolling that back crashes TiKV",
+                "cannot rule out that the key has the lock's own commit record, and then a rollback crashes TiKV",
             )),
         }
     }

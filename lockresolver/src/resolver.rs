@@ -4,8 +4,6 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use futures::StreamExt;
-use futures::stream::FuturesUnordered;
 use gcutil::{
     Error, ErrorKind, KeyRange, Lock, LockResolver, Page, Policy, Region, Resolution, Result,
     Sweep, Tally, Timestamp, async_trait,
@@ -14,23 +12,21 @@ use locktide_client::{Applied, Client, Outcome};
 use parking_lot::Mutex;
 
 use crate::Filter;
+use crate::checker::Checker;
+use crate::failures::{Failures, until_outage};
 use crate::group::Group;
-use crate::judge::Judge;
-use crate::settle::{Ending, Settler, about};
-use crate::survey::Surveys;
+use crate::region_scans::RegionScans;
+use crate::settle::{Settlement, Settler, about};
 use crate::verdict::{Fate, Inquiry, Step};
 use crate::verdict_cache::VerdictCache;
-
-/// Bounds the memory of a page in progress. The client's per-store limit bounds the load.
-const GROUPS_IN_FLIGHT: usize = 32;
 
 /// Settles locks under either [`Policy`]. Clones share what they have learned.
 #[derive(Clone)]
 pub struct Resolver {
     client: Client,
     verdicts: Arc<VerdictCache>,
-    surveys: Arc<Surveys>,
-    latest_judge: Arc<Mutex<Option<Arc<Judge>>>>,
+    scans: Arc<RegionScans>,
+    latest_checker: Arc<Mutex<Option<Arc<Checker>>>>,
 }
 
 impl Resolver {
@@ -38,9 +34,9 @@ impl Resolver {
     pub fn new(client: Client) -> Self {
         Self {
             client,
-            verdicts: Arc::default(),
-            surveys: Arc::default(),
-            latest_judge: Arc::default(),
+            verdicts: Arc::new(VerdictCache::new()),
+            scans: Arc::new(RegionScans::new()),
+            latest_checker: Arc::default(),
         }
     }
 
@@ -58,31 +54,31 @@ impl Resolver {
         Ok(filter.walk(&self.client, Arc::new(self.clone())).await?.1)
     }
 
-    fn judge_for(&self, policy: Policy) -> Arc<Judge> {
-        let mut latest = self.latest_judge.lock();
-        latest.take_if(|judge| judge.policy != policy);
-        latest.get_or_insert_with(|| Arc::new(Judge::new(self.client.clone(), policy))).clone()
+    fn checker_for(&self, policy: Policy) -> Arc<Checker> {
+        let mut latest = self.latest_checker.lock();
+        latest.take_if(|checker| checker.policy != policy);
+        latest.get_or_insert_with(|| Arc::new(Checker::new(self.client.clone(), policy))).clone()
     }
 
     /// Finds the group's fate, and releases its locks if they are pessimistic and may go.
-    async fn fate_of(&self, group: &Group<'_>, judge: &Judge) -> Result<Fate> {
-        let witness = group.witness();
-        let inquiry = Inquiry::new(witness, judge.policy).map_err(|e| e.context(about(witness)))?;
+    async fn fate_of(&self, group: &Group<'_>, checker: &Checker) -> Result<Fate> {
+        let sample = group.sample();
+        let inquiry = Inquiry::new(sample, checker.policy).map_err(|e| e.context(about(sample)))?;
         let begin = || group.primary().map_or_else(|| inquiry.begin(), |it| inquiry.begin_at(it));
         let fate = match inquiry.begin() {
             Step::Decided(fate) => fate,
             _ => {
                 let fate =
-                    self.verdicts.fate_of(witness, || judge.inquire(witness, &inquiry, begin()));
-                fate.await.map_err(|error| error.elsewhere(about(witness)))?
+                    self.verdicts.fate_of(sample, || checker.inquire(sample, &inquiry, begin()));
+                fate.await.map_err(|error| error.elsewhere(about(sample)))?
             }
         };
-        if witness.is_pessimistic() && !matches!(fate, Fate::Alive { .. }) {
+        if sample.is_pessimistic() && !matches!(fate, Fate::Alive { .. }) {
             let keys = group.keys();
             let release =
-                self.client.rollback_pessimistic(witness.start_ts, group.for_update_ts(), &keys);
-            release.await.map_err(|error| error.context(about(witness)))?;
-            return Ok(Fate::Abandoned);
+                self.client.rollback_pessimistic(sample.start_ts, group.for_update_ts(), &keys);
+            release.await.map_err(|error| error.context(about(sample)))?;
+            return Ok(Fate::Releasable);
         }
         Ok(fate)
     }
@@ -93,30 +89,36 @@ impl Resolver {
         &self,
         group: &Group<'a>,
         fate: Fate,
-        endings: &mut BTreeMap<Timestamp, Ending<'a>>,
+        settlements: &mut BTreeMap<Timestamp, Settlement<'a>>,
         tally: &mut Tally,
     ) -> Result<()> {
-        let (witness, start_ts) = (group.witness(), group.witness().start_ts);
-        let (outcome, is_doubtful) = match fate {
+        let (sample, start_ts) = (group.sample(), group.sample().start_ts);
+        let (outcome, may_have_committed) = match fate {
             Fate::Ended(outcome) => (outcome, outcome == Outcome::RolledBack),
             Fate::NeverCommitted => (Outcome::RolledBack, self.client.is_suspected(start_ts)),
-            Fate::Abandoned => {
+            Fate::Releasable => {
                 tally.note_released(start_ts);
                 return Ok(());
             }
             Fate::Alive { expires_at } => {
-                tally.note_alive(witness, expires_at);
+                tally.note_alive(sample, expires_at);
                 return Ok(());
             }
         };
-        let ending =
-            endings.entry(start_ts).or_insert(Ending { locks: Vec::new(), outcome, is_doubtful });
-        if ending.outcome != outcome {
-            let message = format!("its primaries disagree: {:?} and {outcome:?}", ending.outcome);
-            return Err(Error::new(ErrorKind::Protocol, message).context(about(witness)));
+        let settlement = settlements.entry(start_ts).or_insert(Settlement {
+            locks: Vec::new(),
+            outcome,
+            may_have_committed,
+        });
+        if settlement.outcome != outcome {
+            let message = format!(
+                "its locks name two primary keys, which disagree: {:?} and {outcome:?}",
+                settlement.outcome
+            );
+            return Err(Error::new(ErrorKind::Protocol, message).context(about(sample)));
         }
-        ending.locks.extend(group.locks());
-        ending.is_doubtful |= is_doubtful;
+        settlement.locks.extend(group.locks());
+        settlement.may_have_committed |= may_have_committed;
         Ok(())
     }
 }
@@ -130,7 +132,7 @@ impl LockResolver for Resolver {
         limit: NonZeroU32,
     ) -> Result<Page> {
         let page = self.client.scan_locks(range, max_ts, limit).await?;
-        self.surveys.note_page(range, max_ts, &page);
+        self.scans.note_page(range, max_ts, &page);
         Ok(page)
     }
 
@@ -142,24 +144,24 @@ impl LockResolver for Resolver {
     ) -> Result<Resolution> {
         let prepared = self.client.prepare_to_settle().await;
         prepared.map_err(|error| error.elsewhere("cannot settle locks"))?;
-        let (groups, judge) = (Group::all(locks), &*self.judge_for(policy));
+        let (groups, checker) = (Group::all(locks), &*self.checker_for(policy));
         let judged = |index: usize| {
             let group = &groups[index];
-            async move { Ok((group, self.fate_of(group, judge).await?)) }
+            async move { Ok((group, self.fate_of(group, checker).await?)) }
         };
-        let (mut endings, mut tally, mut failures) = <(_, _, Failures)>::default();
+        let (mut settlements, mut tally, mut failures) = <(_, _, Failures)>::default();
         for judged in until_outage(groups.len(), judged).await {
             match judged {
-                Ok((group, fate)) => self.note(group, fate, &mut endings, &mut tally)?,
+                Ok((group, fate)) => self.note(group, fate, &mut settlements, &mut tally)?,
                 // A transaction that cannot be judged does not keep the others from ending.
                 Err(error) => failures.add(error),
             }
         }
 
-        let (surveys, page) = (&*self.surveys, locks);
+        let (scans, page) = (&*self.scans, locks);
         let settler =
-            Settler { judge, surveys, region, page, tally: &mut tally, failures: &mut failures };
-        let applied = Box::pin(settler.settle(endings.into_values().collect())).await;
+            Settler { checker, scans, region, page, tally: &mut tally, failures: &mut failures };
+        let applied = Box::pin(settler.settle(settlements.into_values().collect())).await;
         let applied = applied.map_err(|error| failures.add(error));
         match (failures, applied) {
             (Failures { first: Some(error), .. }, _) => Err(error),
@@ -168,44 +170,4 @@ impl LockResolver for Resolver {
             _ => Ok(Resolution::RegionChanged),
         }
     }
-}
-
-/// What went wrong on a page.
-#[derive(Default)]
-pub(crate) struct Failures {
-    first: Option<Error>,
-    /// A store died under a write. That alone is no failure.
-    saw_death: bool,
-}
-
-impl Failures {
-    pub(crate) fn add(&mut self, error: Error) {
-        if Client::is_death(&error) {
-            self.saw_death = true;
-        } else {
-            self.first.get_or_insert(error);
-        }
-    }
-}
-
-/// Runs `work` on each index below `count`, several at a time, and returns the results as they end.
-///
-/// After an outage nothing more starts, since each could spend a whole retry budget on it. What has
-/// started is never dropped, for the client must see whether a store dies under a write.
-pub(crate) async fn until_outage<T, F>(count: usize, work: impl Fn(usize) -> F) -> Vec<Result<T>>
-where
-    F: Future<Output = Result<T>>,
-{
-    let mut waiting = 0..count;
-    let mut running: FuturesUnordered<_> =
-        waiting.by_ref().take(GROUPS_IN_FLIGHT).map(&work).collect();
-    let mut results = Vec::with_capacity(count);
-    while let Some(result) = running.next().await {
-        if result.as_ref().is_err_and(Error::is_transient) {
-            waiting = 0..0;
-        }
-        running.extend(waiting.next().map(&work));
-        results.push(result);
-    }
-    results
 }

@@ -15,22 +15,22 @@ use std::collections::BTreeMap;
 use gcutil::{Error, Lock, Region, Result, Tally, Timestamp};
 use locktide_client::{Applied, Outcome};
 
-use crate::judge::Judge;
+use crate::checker::Checker;
+use crate::failures::{Failures, until_outage};
 use crate::own_commit;
-use crate::resolver::{Failures, until_outage};
-use crate::survey::Surveys;
+use crate::region_scans::RegionScans;
 
 /// A transaction's outcome, and its prewritten locks on the page.
-pub(crate) struct Ending<'a> {
+pub(crate) struct Settlement<'a> {
     pub(crate) locks: Vec<&'a Lock>,
     pub(crate) outcome: Outcome,
     /// It is to be rolled back, and yet may have committed, since GC drops a primary's record.
-    pub(crate) is_doubtful: bool,
+    pub(crate) may_have_committed: bool,
 }
 
 pub(crate) struct Settler<'a> {
-    pub(crate) judge: &'a Judge,
-    pub(crate) surveys: &'a Surveys,
+    pub(crate) checker: &'a Checker,
+    pub(crate) scans: &'a RegionScans,
     pub(crate) region: &'a Region,
     pub(crate) page: &'a [Lock],
     pub(crate) tally: &'a mut Tally,
@@ -39,17 +39,17 @@ pub(crate) struct Settler<'a> {
 
 impl<'a> Settler<'a> {
     /// A transaction that cannot be settled goes to the failures, and the others still end.
-    pub(crate) async fn settle(mut self, endings: Vec<Ending<'a>>) -> Result<Applied> {
-        let (endings, mut alone) = self.clear_doubts(endings).await?;
-        let (together, others) = self.split(endings).await;
+    pub(crate) async fn settle(mut self, settlements: Vec<Settlement<'a>>) -> Result<Applied> {
+        let (settlements, mut alone) = self.check_rollbacks(settlements).await?;
+        let (together, others) = self.split(settlements).await;
         alone.extend(others);
-        for ending in together.iter().chain(&alone) {
-            match ending.outcome {
-                Outcome::Committed(_) => self.tally.note_committed(ending.start_ts()),
-                Outcome::RolledBack => self.tally.note_rolled_back(ending.start_ts()),
+        for settlement in together.iter().chain(&alone) {
+            match settlement.outcome {
+                Outcome::Committed(_) => self.tally.note_committed(settlement.start_ts()),
+                Outcome::RolledBack => self.tally.note_rolled_back(settlement.start_ts()),
             }
         }
-        let client = &self.judge.client;
+        let client = &self.checker.client;
         let outcomes: Vec<_> = together.iter().map(|it| (it.start_ts(), it.outcome)).collect();
         match client.resolve_in_region(self.region, &outcomes).await {
             Ok(Applied::Done) => {}
@@ -62,11 +62,12 @@ impl<'a> Settler<'a> {
             interrupted => return interrupted,
         }
         let by_keys = |index: usize| {
-            let ending = &alone[index];
+            let settlement = &alone[index];
             async move {
-                let keys: Vec<_> = ending.locks.iter().map(|lock| lock.key.clone()).collect();
-                let resolved = client.resolve_keys(ending.start_ts(), ending.outcome, &keys).await;
-                resolved.map_err(|error| ending.failure(error))
+                let keys: Vec<_> = settlement.locks.iter().map(|lock| lock.key.clone()).collect();
+                let resolved =
+                    client.resolve_keys(settlement.start_ts(), settlement.outcome, &keys).await;
+                resolved.map_err(|error| settlement.failure(error))
             }
         };
         let settled = until_outage(alone.len(), by_keys).await;
@@ -74,17 +75,17 @@ impl<'a> Settler<'a> {
         Ok(Applied::Done)
     }
 
-    /// Reads the keys of the doubtful rollbacks. Returns the endings that stand as they are, and
-    /// those made for transactions with a lock on its own commit record, which is committed again.
-    async fn clear_doubts(
+    /// Reads the keys of the rollbacks that may have committed. Returns the settlements that stand as
+    /// they are, and those for transactions with a lock on its own commit record, which is committed again.
+    async fn check_rollbacks(
         &mut self,
-        endings: Vec<Ending<'a>>,
-    ) -> Result<(Vec<Ending<'a>>, Vec<Ending<'a>>)> {
-        let Judge { client, histories, .. } = self.judge;
-        let doubtful = endings.iter().filter(|ending| ending.is_doubtful);
-        let locks: Vec<_> = doubtful.flat_map(|ending| &ending.locks).copied().collect();
+        settlements: Vec<Settlement<'a>>,
+    ) -> Result<(Vec<Settlement<'a>>, Vec<Settlement<'a>>)> {
+        let Checker { client, histories, .. } = self.checker;
+        let doubtful = settlements.iter().filter(|settlement| settlement.may_have_committed);
+        let locks: Vec<_> = doubtful.flat_map(|settlement| &settlement.locks).copied().collect();
         let mut standing: BTreeMap<_, _> =
-            endings.into_iter().map(|it| (it.start_ts(), it)).collect();
+            settlements.into_iter().map(|it| (it.start_ts(), it)).collect();
         let (mut amended, mut commits) = (BTreeMap::new(), Vec::new());
         for suspect in own_commit::suspects(client, &locks).await? {
             let lock = suspect.lock;
@@ -92,45 +93,56 @@ impl<'a> Settler<'a> {
                 Ok(None) => continue,
                 Ok(Some(commit_ts)) => {
                     let outcome = Outcome::Committed(commit_ts);
-                    commits.push(Ending { locks: vec![lock], outcome, is_doubtful: false });
+                    commits.push(Settlement {
+                        locks: vec![lock],
+                        outcome,
+                        may_have_committed: false,
+                    });
                 }
                 Err(error) if error.is_transient() => return Err(error.context(about(lock))),
                 Err(error) => self.failures.add(error.context(about(lock))),
             }
             amended.extend(standing.remove_entry(&lock.start_ts));
-            let rest: &mut Ending = amended.get_mut(&lock.start_ts).expect("it had an ending");
+            let rest: &mut Settlement =
+                amended.get_mut(&lock.start_ts).expect("it had a settlement");
             rest.locks.retain(|other| other.key != lock.key);
         }
         commits.extend(amended.into_values().filter(|rest| !rest.locks.is_empty()));
         Ok((standing.into_values().collect(), commits))
     }
 
-    /// Returns the endings that may share a request to the whole region, and the others.
-    async fn split(&self, endings: Vec<Ending<'a>>) -> (Vec<Ending<'a>>, Vec<Ending<'a>>) {
-        let Self { judge: Judge { client, policy, .. }, surveys, region, page, .. } = self;
+    /// Returns the settlements that may share a request to the whole region, and the others.
+    async fn split(
+        &self,
+        settlements: Vec<Settlement<'a>>,
+    ) -> (Vec<Settlement<'a>>, Vec<Settlement<'a>>) {
+        let Self { checker: Checker { client, policy, .. }, scans, region, page, .. } = self;
         let max_ts = policy.started_before().prev();
-        let is_whole = surveys.is_whole(region, max_ts, page);
-        let (mut together, mut alone): (Vec<_>, Vec<_>) = endings.into_iter().partition(|ending| {
-            let is_optimistic = ending.locks.iter().all(|lock| lock.for_update_ts.is_none());
-            is_optimistic
-                && (is_whole || !ending.is_doubtful)
-                && !client.is_suspected(ending.start_ts())
-        });
+        let is_whole = scans.is_whole(region, max_ts, page);
+        let (mut together, mut alone): (Vec<_>, Vec<_>) =
+            settlements.into_iter().partition(|settlement| {
+                let is_optimistic =
+                    settlement.locks.iter().all(|lock| lock.for_update_ts.is_none());
+                is_optimistic
+                    && (is_whole || !settlement.may_have_committed)
+                    && !client.is_suspected(settlement.start_ts())
+            });
         if together.len() > 1 {
-            let sharers = surveys.sharers(client, region, max_ts).await;
-            let may_share =
-                |it: &mut Ending| sharers.as_ref().is_none_or(|s| s.contains(&it.start_ts()));
+            let shared_holders = scans.shared_holders(client, region, max_ts).await;
+            let may_share = |it: &mut Settlement| {
+                shared_holders.as_ref().is_none_or(|s| s.contains(&it.start_ts()))
+            };
             alone.extend(together.extract_if(.., may_share));
         }
         // A request for one transaction follows a merge, to keys that nobody has read.
-        if matches!(together[..], [Ending { is_doubtful: true, .. }]) {
+        if matches!(together[..], [Settlement { may_have_committed: true, .. }]) {
             alone.append(&mut together);
         }
         (together, alone)
     }
 }
 
-impl Ending<'_> {
+impl Settlement<'_> {
     fn start_ts(&self) -> Timestamp {
         self.locks[0].start_ts
     }

@@ -1,15 +1,15 @@
 //! From what the stores say to a transaction's fate. Nothing here does I/O.
 //!
 //! ```text
-//! begin ---> Ask the primary ---> Ended, Alive or Abandoned
+//! begin ---> Ask the primary ---> Ended, Alive or Releasable
 //!               |   ^    \
 //!  async commit,|   |     `-- it is not the primary --> ReadRecord ---> Ended or Alive
 //!  its time up  v   | it fell back to two phases        | none, and its time up
-//!           CheckSecondaries ---> Ended             BarPrimary ---> Ended
+//!           CheckSecondaries ---> Ended        RollBackPrimary ---> Ended
 //! ```
 //!
 //! The first question never ends a lock, because rolling back one that lies on its own commit
-//! record crashes the store. Only after `LookForCommit` has found none is the primary asked in earnest.
+//! record crashes the store. Only after `LookForCommit` has found none may a question roll the primary back.
 //!
 //! The invariant: a prewritten lock ends only as its primary's record says, or
 //! as all the keys of an async commit say together. Silence, an error and
@@ -28,7 +28,7 @@ pub(crate) enum Fate {
     /// It is rolled back, and its primary had no record since its start, so no key of it has a commit.
     NeverCommitted,
     /// This pessimistic lock may go. That says nothing about its transaction.
-    Abandoned,
+    Releasable,
     /// Leave it.
     Alive { expires_at: Timestamp },
 }
@@ -43,12 +43,13 @@ pub(crate) enum Step {
         under: Vec<Lock>,
         otherwise: Box<Step>,
     },
-    /// Ask about the secondaries of this async-commit primary. That bars any not yet written.
+    /// Ask about the secondaries of this async-commit primary. That writes a rollback record
+    /// on any that is not yet locked.
     CheckSecondaries(Lock),
     /// Look for the outcome in the primary key's history.
     ReadRecord,
     /// Ask about the primary key as about a secondary, which rolls it back under a shared lock too.
-    BarPrimary,
+    RollBackPrimary,
 }
 
 /// The questions about one observed lock, under one policy.
@@ -74,7 +75,7 @@ impl<'a> Inquiry<'a> {
     pub(crate) fn begin(&self) -> Step {
         // No answer could save a pessimistic lock from force, and it holds no data to save.
         if self.observed.is_pessimistic() && self.expiry == Expiry::Always {
-            return Step::Decided(Fate::Abandoned);
+            return Step::Decided(Fate::Releasable);
         }
         let mut query = self.query();
         query.expiry = Expiry::Never;
@@ -116,17 +117,23 @@ impl<'a> Inquiry<'a> {
                     look_for_commit(vec![primary], Step::Ask(self.query()))
                 }
             }
-            TxnStatus::Locked(_) => return broken("its primary lock outlasted a rollback"),
+            TxnStatus::Locked(_) => {
+                return broken("its primary key is still locked after a rollback");
+            }
             // The primary's prewrite may still be on its way.
             TxnStatus::NotFound if !query.rollback_if_missing => alive(observed),
-            TxnStatus::NotFound => return broken("its missing primary was not rolled back"),
-            TxnStatus::NothingRecorded if observed.is_pessimistic() => {
-                Step::Decided(Fate::Abandoned)
+            TxnStatus::NotFound => {
+                return broken("the store wrote no rollback record on its unlocked primary key");
             }
-            TxnStatus::NothingRecorded => return broken("its primary recorded no outcome"),
+            TxnStatus::NothingRecorded if observed.is_pessimistic() => {
+                Step::Decided(Fate::Releasable)
+            }
+            TxnStatus::NothingRecorded => {
+                return broken("its primary key records neither a commit nor a rollback");
+            }
             // A store also says this of a finished primary that others now share.
             TxnStatus::PrimaryMismatch if !observed.is_pessimistic() => Step::ReadRecord,
-            TxnStatus::PrimaryMismatch if self.is_over(observed) => Step::Decided(Fate::Abandoned),
+            TxnStatus::PrimaryMismatch if self.is_over(observed) => Step::Decided(Fate::Releasable),
             TxnStatus::PrimaryMismatch => alive(observed),
         })
     }
@@ -159,14 +166,14 @@ impl<'a> Inquiry<'a> {
         match record {
             Some(outcome) => self.ended(outcome),
             // Waiting will not do: a shared lock pins no checkpoint, so nobody may ever clear it.
-            None if self.is_over(self.observed) => Ok(Step::BarPrimary),
+            None if self.is_over(self.observed) => Ok(Step::RollBackPrimary),
             None => Ok(Step::Decided(Fate::Alive { expires_at: self.observed.expires_at() })),
         }
     }
 
-    pub(crate) fn after_barring(&self, replies: &[SecondaryStatus]) -> Result<Step> {
+    pub(crate) fn after_rollback(&self, replies: &[SecondaryStatus]) -> Result<Step> {
         let [SecondaryStatus::Decided(outcome)] = replies else {
-            let message = "its primary key was disowned, and yet holds its lock";
+            let message = "the store says that its primary key is not a primary, yet that key is still locked";
             return Err(Error::new(ErrorKind::Unavailable, message));
         };
         self.ended(*outcome)
@@ -215,16 +222,16 @@ pub(crate) fn async_outcome(
             }
         }
     }
-    if let Some(stranger) = locks.iter().find(|lock| lock.start_ts != primary.start_ts) {
-        return broken(format!("key {} answered for {}", stranger.key, stranger.start_ts));
+    if let Some(other) = locks.iter().find(|lock| lock.start_ts != primary.start_ts) {
+        return broken(format!("key {} answered for transaction {}", other.key, other.start_ts));
     }
     // The client takes the largest that any store gave it, and the primary's is one of them.
     let earliest_commit = (locks.iter().filter(|lock| lock.async_commit))
         .fold(Timestamp::ZERO, |latest, lock| latest.max(lock.min_commit_ts));
     match recorded {
-        Some(Outcome::Committed(commit_ts)) if commit_ts < earliest_commit => {
-            broken(format!("it committed at {commit_ts}, but a lock demands {earliest_commit}"))
-        }
+        Some(Outcome::Committed(commit_ts)) if commit_ts < earliest_commit => broken(format!(
+            "it committed at {commit_ts}, but a lock's min_commit_ts is {earliest_commit}"
+        )),
         Some(outcome) => Ok(Some(outcome)),
         None if locks.iter().any(|lock| !lock.async_commit) => Ok(None),
         None => {

@@ -1,16 +1,17 @@
 //! Asking about each transaction once, however many regions it touched.
 
-use std::collections::HashMap;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use gcutil::{Key, Lock, Result, Timestamp};
+use lru::LruCache;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use crate::verdict::Fate;
 
-/// Two generations of this size take about 15 MiB. Forgetting costs only a repeated question.
-const GENERATION: usize = 32_768;
+/// This many take about 15 MiB. Forgetting costs only a repeated question.
+const MOST_TRANSACTIONS: NonZeroUsize = NonZeroUsize::new(65_536).unwrap();
 
 /// The primary is part of the name, because a pessimistic lock may point at a former one.
 type TxnName = (Timestamp, Key);
@@ -19,18 +20,13 @@ type TxnName = (Timestamp, Key);
 type Answer = Arc<OnceCell<Result<Option<Fate>>>>;
 
 /// Remembers final outcomes, and lets concurrent askers share one inquiry.
-#[derive(Default)]
-pub(crate) struct VerdictCache {
-    generations: Mutex<Generations>,
-}
-
-#[derive(Default)]
-struct Generations {
-    young: HashMap<TxnName, Answer>,
-    old: HashMap<TxnName, Answer>,
-}
+pub(crate) struct VerdictCache(Mutex<LruCache<TxnName, Answer>>);
 
 impl VerdictCache {
+    pub(crate) fn new() -> Self {
+        Self(Mutex::new(LruCache::sparse(MOST_TRANSACTIONS)))
+    }
+
     /// Returns the known outcome of `lock`'s transaction, or else what `inquire` finds.
     ///
     /// Those who wait on an inquiry share its failure too. Otherwise each in
@@ -39,15 +35,15 @@ impl VerdictCache {
     where
         F: Future<Output = Result<Fate>>,
     {
-        let name = (lock.start_ts, lock.primary.clone());
-        let answer = self.generations.lock().answer_for(&name);
+        let name = (lock.start_ts, lock.primary.detached());
+        let answer = self.0.lock().get_or_insert_ref(&name, Answer::default).clone();
         let mut own_fate = None;
         let shared = answer.get_or_init(|| async {
             let fate = inquire().await;
             if let Ok(ended @ (Fate::Ended(_) | Fate::NeverCommitted)) = fate {
                 return Ok(Some(ended));
             }
-            self.generations.lock().forget(&name);
+            self.0.lock().pop(&name);
             own_fate = Some(fate?);
             Ok(None)
         });
@@ -55,24 +51,5 @@ impl VerdictCache {
             (Some(fate), _) | (None, Some(fate)) => Ok(fate),
             (None, None) => inquire().await,
         }
-    }
-}
-
-impl Generations {
-    fn answer_for(&mut self, name: &TxnName) -> Answer {
-        if let Some(answer) = self.young.get(name) {
-            return answer.clone();
-        }
-        let answer = self.old.remove(name).unwrap_or_default();
-        if self.young.len() >= GENERATION {
-            self.old = std::mem::take(&mut self.young);
-        }
-        self.young.insert((name.0, name.1.detached()), answer.clone());
-        answer
-    }
-
-    fn forget(&mut self, name: &TxnName) {
-        self.young.remove(name);
-        self.old.remove(name);
     }
 }

@@ -59,7 +59,7 @@ use crate::pd::Pd;
 use crate::routing::Router;
 #[doc(hidden)]
 pub use crate::tikv::History;
-use crate::tikv::{Guard, Stores};
+use crate::tikv::{CrashGuard, Stores};
 use crate::transport::TcpConnector;
 pub use crate::txn::Outcome;
 #[doc(hidden)]
@@ -78,7 +78,7 @@ struct Parts {
     etcd: Etcd,
     router: Router,
     stores: Stores,
-    guard: Guard,
+    guard: CrashGuard,
 }
 
 impl Client {
@@ -104,7 +104,7 @@ impl Client {
             etcd: Etcd::new(pd.clone()),
             router: Router::new(pd.clone()),
             stores: Stores::new(pd.clone(), connector, &config),
-            guard: Guard::default(),
+            guard: CrashGuard::default(),
             pd,
             name: config.name,
         })))

@@ -85,7 +85,7 @@ pub enum TxnStatus {
 pub enum SecondaryStatus {
     /// Every key that was asked about still holds its lock.
     Locked(Vec<Lock>),
-    /// A key is committed, rolled back, or was missing and is now barred. That is final.
+    /// A key is committed, rolled back, or was missing and now has a rollback record. That is final.
     Decided(Outcome),
 }
 

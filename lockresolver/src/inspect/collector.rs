@@ -17,9 +17,9 @@ pub(super) struct Collector {
 }
 
 /// What the scan saw of one transaction.
-pub(super) struct Sighting {
+pub(super) struct Scanned {
     /// The lock that best speaks for the transaction, under the first of its keys.
-    pub(super) witness: Lock,
+    pub(super) sample: Lock,
     pub(super) locks: u64,
     pub(super) changes_values: bool,
     pub(super) region: RegionId,
@@ -28,7 +28,7 @@ pub(super) struct Sighting {
 
 #[derive(Default)]
 struct Notes {
-    sightings: BTreeMap<Timestamp, Sighting>,
+    transactions: BTreeMap<Timestamp, Scanned>,
     omitted_locks: u64,
     /// A range that fails half-way is walked again, and its locks must not count twice.
     counted: RangeSet,
@@ -39,10 +39,10 @@ impl Collector {
         Self { client, limit, notes: Mutex::default() }
     }
 
-    /// Returns the sightings, and the number of locks that were over the limit.
-    pub(super) fn take(&self) -> (impl Iterator<Item = Sighting> + use<>, u64) {
+    /// Returns the transactions, and the number of locks that were over the limit.
+    pub(super) fn take(&self) -> (impl Iterator<Item = Scanned> + use<>, u64) {
         let notes = std::mem::take(&mut *self.notes.lock());
-        (notes.sightings.into_values(), notes.omitted_locks)
+        (notes.transactions.into_values(), notes.omitted_locks)
     }
 }
 
@@ -78,31 +78,31 @@ impl LockResolver for Collector {
 
 impl Notes {
     fn add(&mut self, region: &Region, lock: &Lock, limit: usize) {
-        let sighting = self.sightings.entry(lock.start_ts).or_insert_with(|| Sighting {
-            witness: for_keeping(lock, lock.key.detached()),
+        let scanned = self.transactions.entry(lock.start_ts).or_insert_with(|| Scanned {
+            sample: for_keeping(lock, lock.key.detached()),
             locks: 0,
             changes_values: false,
             region: region.id,
             store: region.leader,
         });
-        sighting.locks += 1;
-        sighting.changes_values |= lock.changes_value();
-        if lock.key < sighting.witness.key {
-            sighting.witness.key = lock.key.detached();
-            (sighting.region, sighting.store) = (region.id, region.leader);
+        scanned.locks += 1;
+        scanned.changes_values |= lock.changes_value();
+        if lock.key < scanned.sample.key {
+            scanned.sample.key = lock.key.detached();
+            (scanned.region, scanned.store) = (region.id, region.leader);
         }
-        if authority(lock) > authority(&sighting.witness) {
-            sighting.witness = for_keeping(lock, sighting.witness.key.clone());
+        if reliability(lock) > reliability(&scanned.sample) {
+            scanned.sample = for_keeping(lock, scanned.sample.key.clone());
         }
-        if self.sightings.len() > limit {
-            let youngest = self.sightings.pop_last();
-            self.omitted_locks += youngest.map_or(0, |(_, sighting)| sighting.locks);
+        if self.transactions.len() > limit {
+            let youngest = self.transactions.pop_last();
+            self.omitted_locks += youngest.map_or(0, |(_, scanned)| scanned.locks);
         }
     }
 }
 
 /// A prewritten lock names the true primary, and of pessimistic ones the latest is likeliest to.
-fn authority(lock: &Lock) -> impl Ord + use<> {
+fn reliability(lock: &Lock) -> impl Ord + use<> {
     (!lock.is_pessimistic(), !lock.async_commit, lock.for_update_ts, lock.ttl)
 }
 

@@ -9,7 +9,7 @@ use gcutil::{
 use locktide_client::{Client, History, Newest, Outcome, SecondaryStatus};
 use parking_lot::Mutex;
 
-use super::collector::Sighting;
+use super::collector::Scanned;
 use super::{Transaction, TxnKind, TxnState};
 use crate::histories::Histories;
 use crate::own_commit;
@@ -27,7 +27,7 @@ pub(super) struct Reader<'a> {
 }
 
 /// What one key shows of one transaction.
-enum Trace {
+enum KeyState {
     Locked(Lock),
     Ended(Outcome),
     Nothing,
@@ -38,18 +38,18 @@ impl<'a> Reader<'a> {
         Self { client, now, histories: Histories::default(), unreachable: Mutex::default() }
     }
 
-    pub(super) async fn describe(&self, sighting: Sighting) -> Transaction {
-        let Sighting { witness, locks, changes_values, region, store } = sighting;
-        let (state, forced_outcome) = match self.state_of(&witness).await {
-            Ok((state, outcome)) => (state, Some(outcome).filter(|_| !witness.is_pessimistic())),
+    pub(super) async fn describe(&self, scanned: Scanned) -> Transaction {
+        let Scanned { sample, locks, changes_values, region, store } = scanned;
+        let (state, forced_outcome) = match self.state_of(&sample).await {
+            Ok((state, outcome)) => (state, Some(outcome).filter(|_| !sample.is_pessimistic())),
             Err(error) => (TxnState::Unknown(error), None),
         };
-        let kind = match (witness.is_pessimistic(), witness.async_commit) {
+        let kind = match (sample.is_pessimistic(), sample.async_commit) {
             (true, _) => TxnKind::Pessimistic,
             (false, true) => TxnKind::AsyncCommit,
             (false, false) => TxnKind::TwoPhase,
         };
-        let Lock { start_ts, primary, key: first_key, .. } = witness;
+        let Lock { start_ts, primary, key: first_key, .. } = sample;
         Transaction {
             start_ts,
             primary,
@@ -65,29 +65,29 @@ impl<'a> Reader<'a> {
     }
 
     /// Returns the state, and the outcome that force would give.
-    async fn state_of(&self, witness: &Lock) -> Result<(TxnState, Outcome)> {
-        let mut trace = self.trace(&witness.primary, witness.start_ts).await?;
+    async fn state_of(&self, sample: &Lock) -> Result<(TxnState, Outcome)> {
+        let mut key_state = self.key_state(&sample.primary, sample.start_ts).await?;
         // A pessimistic lock may name a former primary, whose own lock names the current one.
-        if let Trace::Locked(lock) = &trace
+        if let KeyState::Locked(lock) = &key_state
             && lock.primary != lock.key
         {
-            trace = self.trace(&lock.primary, witness.start_ts).await?;
+            key_state = self.key_state(&lock.primary, sample.start_ts).await?;
         }
         // GC may have dropped the primary's record from under a key that was locked again.
-        if matches!(trace, Trace::Nothing | Trace::Ended(Outcome::RolledBack))
-            && !witness.is_pessimistic()
-            && let Some(commit_ts) = self.commit_under(witness).await?
+        if matches!(key_state, KeyState::Nothing | KeyState::Ended(Outcome::RolledBack))
+            && !sample.is_pessimistic()
+            && let Some(commit_ts) = self.commit_under(sample).await?
         {
-            trace = Trace::Ended(Outcome::Committed(commit_ts));
+            key_state = KeyState::Ended(Outcome::Committed(commit_ts));
         }
-        Ok(match trace {
-            Trace::Ended(end @ Outcome::Committed(ts)) => (TxnState::Committed(ts), end),
-            Trace::Ended(end @ Outcome::RolledBack) => (TxnState::RolledBack, end),
-            Trace::Locked(primary) if primary.async_commit => {
+        Ok(match key_state {
+            KeyState::Ended(end @ Outcome::Committed(ts)) => (TxnState::Committed(ts), end),
+            KeyState::Ended(end @ Outcome::RolledBack) => (TxnState::RolledBack, end),
+            KeyState::Locked(primary) if primary.async_commit => {
                 (self.by_ttl(&primary), self.async_forecast(&primary).await?)
             }
-            Trace::Locked(primary) => (self.by_ttl(&primary), Outcome::RolledBack),
-            Trace::Nothing => (self.by_ttl(witness), Outcome::RolledBack),
+            KeyState::Locked(primary) => (self.by_ttl(&primary), Outcome::RolledBack),
+            KeyState::Nothing => (self.by_ttl(sample), Outcome::RolledBack),
         })
     }
 
@@ -102,18 +102,18 @@ impl<'a> Reader<'a> {
     async fn async_forecast(&self, primary: &Lock) -> Result<Outcome> {
         let mut replies = Vec::with_capacity(primary.secondaries.len());
         for key in &primary.secondaries {
-            replies.push(match self.trace(key, primary.start_ts).await? {
-                Trace::Locked(lock) if !lock.is_pessimistic() => {
+            replies.push(match self.key_state(key, primary.start_ts).await? {
+                KeyState::Locked(lock) if !lock.is_pessimistic() => {
                     SecondaryStatus::Locked(vec![lock])
                 }
-                Trace::Ended(outcome) => return Ok(outcome),
-                Trace::Locked(_) | Trace::Nothing => return Ok(Outcome::RolledBack),
+                KeyState::Ended(outcome) => return Ok(outcome),
+                KeyState::Locked(_) | KeyState::Nothing => return Ok(Outcome::RolledBack),
             });
         }
         Ok(async_outcome(primary, &replies)?.unwrap_or(Outcome::RolledBack))
     }
 
-    async fn trace(&self, key: &Key, start_ts: Timestamp) -> Result<Trace> {
+    async fn key_state(&self, key: &Key, start_ts: Timestamp) -> Result<KeyState> {
         let store = self.client.locate(key).await?.leader;
         if let Some(error) = self.unreachable.lock().get(&store) {
             return Err(error.clone());
@@ -126,18 +126,18 @@ impl<'a> Reader<'a> {
     }
 
     /// A lock turns into a record and never back, so reading in this order cannot miss both.
-    async fn read(&self, key: &Key, start_ts: Timestamp) -> Result<Trace> {
+    async fn read(&self, key: &Key, start_ts: Timestamp) -> Result<KeyState> {
         if let Some(lock) = self.locks_on(key, start_ts).await?.find(|l| l.start_ts == start_ts) {
             let commit = self.commit_under(&lock).await?.map(Outcome::Committed);
-            return Ok(commit.map_or(Trace::Locked(lock), Trace::Ended));
+            return Ok(commit.map_or(KeyState::Locked(lock), KeyState::Ended));
         }
         let newest = self.client.newest_records(std::slice::from_ref(key), &[]).await?;
         if matches!(newest.get(key), Some(&Newest::At(newest)) if newest < start_ts) {
-            return Ok(Trace::Nothing);
+            return Ok(KeyState::Nothing);
         }
         let is_after_the_lock = |history: &History| !history.may_precede_end_of(start_ts);
         let history = self.histories.read(self.client, key, is_after_the_lock).await?;
-        Ok(history.outcome(start_ts)?.map_or(Trace::Nothing, Trace::Ended))
+        Ok(history.outcome(start_ts)?.map_or(KeyState::Nothing, KeyState::Ended))
     }
 
     /// Returns the timestamp of the commit record that `lock` lies on, if it does.

@@ -6,9 +6,9 @@ use super::*;
 
 const START: Timestamp = ms(10);
 const NOW: Timestamp = ms(100);
-const POLITE: Policy = Policy::expired(NOW, NOW);
+const EXPIRED_ONLY: Policy = Policy::expired(NOW, NOW);
 const ROLLED_BACK: Step = Step::Decided(Fate::Ended(Outcome::RolledBack));
-const ABANDONED: Step = Step::Decided(Fate::Abandoned);
+const ABANDONED: Step = Step::Decided(Fate::Releasable);
 
 const fn ms(physical: u64) -> Timestamp {
     Timestamp::new(physical << 18)
@@ -89,26 +89,26 @@ fn assert_broken(step: Result<Step>) {
 #[test]
 fn a_lock_at_or_above_the_bound_is_never_asked_about() {
     let young = edit(expired("a"), |lock| lock.start_ts = NOW);
-    for policy in [force(), POLITE] {
+    for policy in [force(), EXPIRED_ONLY] {
         assert_eq!(Inquiry::new(&young, policy).err().unwrap().kind(), ErrorKind::InvalidInput);
     }
 }
 
 #[test]
-fn force_ignores_the_ttl_and_politeness_bars_a_missing_primary_only_after_it() {
+fn force_ignores_the_ttl_and_expired_only_rolls_back_a_missing_primary_only_after_it() {
     let asked = |lock, policy| {
         let query = Inquiry::new(&lock, policy).unwrap().query();
         (query.expiry, query.rollback_if_missing, query.force_sync_commit)
     };
     assert_eq!(asked(live("a"), force()), (Expiry::Always, true, false));
-    assert_eq!(asked(live("a"), POLITE), (Expiry::At(NOW), false, false));
-    assert_eq!(asked(expired("a"), POLITE), (Expiry::At(NOW), true, false));
+    assert_eq!(asked(live("a"), EXPIRED_ONLY), (Expiry::At(NOW), false, false));
+    assert_eq!(asked(expired("a"), EXPIRED_ONLY), (Expiry::At(NOW), true, false));
 }
 
 #[test]
 fn no_question_can_end_a_primary_before_its_key_is_searched_for_a_commit() {
     let (observed, primary) = (expired("a"), expired("p"));
-    for policy in [force(), POLITE] {
+    for policy in [force(), EXPIRED_ONLY] {
         let inquiry = Inquiry::new(&observed, policy).unwrap();
         let look = look_for_commit(vec![primary.clone()], Step::Ask(inquiry.query()));
         assert_eq!(first_query(&observed, policy).expiry, Expiry::Never);
@@ -122,12 +122,12 @@ fn no_question_can_end_a_primary_before_its_key_is_searched_for_a_commit() {
 fn only_force_releases_a_pessimistic_lock_unasked() {
     let lock = pessimistic(live("a"));
     assert_eq!(Inquiry::new(&lock, force()).unwrap().begin(), ABANDONED);
-    assert!(first_query(&lock, POLITE).for_pessimistic_lock);
+    assert!(first_query(&lock, EXPIRED_ONLY).for_pessimistic_lock);
 }
 
 #[test]
 fn a_recorded_outcome_is_obeyed_whatever_the_ttl() {
-    let status = |outcome| on_status(&live("a"), POLITE, TxnStatus::Decided(outcome));
+    let status = |outcome| on_status(&live("a"), EXPIRED_ONLY, TxnStatus::Decided(outcome));
     assert_eq!(status(Outcome::Committed(ms(20))).unwrap(), committed(20));
     assert_eq!(status(Outcome::RolledBack).unwrap(), ROLLED_BACK);
     assert_broken(status(Outcome::Committed(START)));
@@ -137,7 +137,7 @@ fn a_recorded_outcome_is_obeyed_whatever_the_ttl() {
 fn the_primary_ttl_decides_and_not_the_observed_one() {
     for primary in [live("p"), with_async(live("p"), 12)] {
         assert_eq!(
-            on_status(&expired("a"), POLITE, TxnStatus::Locked(primary)).unwrap(),
+            on_status(&expired("a"), EXPIRED_ONLY, TxnStatus::Locked(primary)).unwrap(),
             alive(511)
         );
     }
@@ -146,30 +146,30 @@ fn the_primary_ttl_decides_and_not_the_observed_one() {
 #[test]
 fn a_primary_that_should_have_gone_or_is_a_stranger_is_an_error() {
     let observed = live("a");
-    for (policy, primary) in [(force(), live("p")), (POLITE, expired("p"))] {
+    for (policy, primary) in [(force(), live("p")), (EXPIRED_ONLY, expired("p"))] {
         let inquiry = Inquiry::new(&observed, policy).unwrap();
         assert_broken(inquiry.after_status(&inquiry.query(), TxnStatus::Locked(primary)));
     }
-    let stranger = edit(live("p"), |lock| lock.start_ts = ms(11));
-    assert_broken(on_status(&live("a"), POLITE, TxnStatus::Locked(stranger)));
+    let other = edit(live("p"), |lock| lock.start_ts = ms(11));
+    assert_broken(on_status(&live("a"), EXPIRED_ONLY, TxnStatus::Locked(other)));
 }
 
 #[test]
 fn a_missing_primary_is_never_itself_a_rollback() {
-    assert_eq!(on_status(&live("a"), POLITE, TxnStatus::NotFound).unwrap(), alive(511));
-    assert_broken(on_status(&expired("a"), POLITE, TxnStatus::NotFound));
+    assert_eq!(on_status(&live("a"), EXPIRED_ONLY, TxnStatus::NotFound).unwrap(), alive(511));
+    assert_broken(on_status(&expired("a"), EXPIRED_ONLY, TxnStatus::NotFound));
 }
 
 #[test]
 fn nothing_recorded_frees_a_pessimistic_lock_and_decides_nothing() {
-    let status = |lock| on_status(&lock, POLITE, TxnStatus::NothingRecorded);
+    let status = |lock| on_status(&lock, EXPIRED_ONLY, TxnStatus::NothingRecorded);
     assert_eq!(status(pessimistic(expired("a"))).unwrap(), ABANDONED);
     assert_broken(status(expired("a")));
 }
 
 #[test]
 fn a_stale_primary_frees_only_an_expired_pessimistic_lock() {
-    let status = |lock| on_status(&lock, POLITE, TxnStatus::PrimaryMismatch).unwrap();
+    let status = |lock| on_status(&lock, EXPIRED_ONLY, TxnStatus::PrimaryMismatch).unwrap();
     assert_eq!(status(pessimistic(expired("a"))), ABANDONED);
     assert_eq!(status(pessimistic(live("a"))), alive(511));
     assert_eq!(status(expired("a")), Step::ReadRecord);
@@ -180,18 +180,22 @@ fn a_shared_primary_without_a_record_is_barred_once_its_time_is_up() {
     let lock = expired("a");
     let inquiry = Inquiry::new(&lock, force()).unwrap();
     assert_eq!(inquiry.after_record(Some(Outcome::Committed(ms(20)))).unwrap(), committed(20));
-    assert_eq!(inquiry.after_record(None).unwrap(), Step::BarPrimary);
-    assert_eq!(Inquiry::new(&live("a"), POLITE).unwrap().after_record(None).unwrap(), alive(511));
+    assert_eq!(inquiry.after_record(None).unwrap(), Step::RollBackPrimary);
+    assert_eq!(
+        Inquiry::new(&live("a"), EXPIRED_ONLY).unwrap().after_record(None).unwrap(),
+        alive(511)
+    );
 
-    let barred = |outcome| inquiry.after_barring(&[SecondaryStatus::Decided(outcome)]).unwrap();
-    assert_eq!(barred(Outcome::RolledBack), ROLLED_BACK);
-    assert_eq!(barred(Outcome::Committed(ms(20))), committed(20));
-    assert!(inquiry.after_barring(&[held("p", 20)]).unwrap_err().is_transient());
+    let after_rollback =
+        |outcome| inquiry.after_rollback(&[SecondaryStatus::Decided(outcome)]).unwrap();
+    assert_eq!(after_rollback(Outcome::RolledBack), ROLLED_BACK);
+    assert_eq!(after_rollback(Outcome::Committed(ms(20))), committed(20));
+    assert!(inquiry.after_rollback(&[held("p", 20)]).unwrap_err().is_transient());
 }
 
 #[test]
 fn an_async_primary_whose_time_is_up_defers_to_its_secondaries() {
-    for (primary, policy) in [(expired("p"), POLITE), (live("p"), force())] {
+    for (primary, policy) in [(expired("p"), EXPIRED_ONLY), (live("p"), force())] {
         let primary = with_async(primary, 12);
         let step = on_status(&live("a"), policy, TxnStatus::Locked(primary.clone()));
         assert_eq!(step.unwrap(), Step::CheckSecondaries(primary));
@@ -211,8 +215,9 @@ fn one_decided_secondary_outweighs_any_that_are_locked() {
     let primary = async_primary(15, &["a", "b", "c"]);
     let fallen_back =
         SecondaryStatus::Locked(vec![edit(expired("c"), |l| l.min_commit_ts = ms(99))]);
-    let endings = [(Outcome::RolledBack, ROLLED_BACK), (Outcome::Committed(ms(15)), committed(15))];
-    for (outcome, step) in endings {
+    let settlements =
+        [(Outcome::RolledBack, ROLLED_BACK), (Outcome::Committed(ms(15)), committed(15))];
+    for (outcome, step) in settlements {
         let decided = SecondaryStatus::Decided(outcome);
         let replies = [held("a", 12), decided.clone(), decided, fallen_back.clone()];
         assert_eq!(on_secondaries(&primary, &replies).unwrap(), step);
@@ -233,12 +238,12 @@ fn a_fallback_is_decided_by_the_primary_alone_and_only_once() {
 fn secondaries_that_contradict_each_other_decide_nothing() {
     let primary = async_primary(15, &["a", "b"]);
     let commit = |at| SecondaryStatus::Decided(Outcome::Committed(ms(at)));
-    let stranger = edit(with_async(expired("b"), 12), |lock| lock.start_ts = ms(11));
+    let other = edit(with_async(expired("b"), 12), |lock| lock.start_ts = ms(11));
     let contradictions = [
         vec![commit(20), SecondaryStatus::Decided(Outcome::RolledBack)],
         vec![commit(20), commit(21)],
         vec![commit(20), held("b", 21)],
-        vec![held("a", 12), SecondaryStatus::Locked(vec![stranger])],
+        vec![held("a", 12), SecondaryStatus::Locked(vec![other])],
         vec![held("a", 12)],
     ];
     for replies in contradictions {

@@ -9,7 +9,7 @@ use mockstore::{Cluster, Debris, Fate, Rpc};
 use crate::support::{ENDINGS, HOUR, KEYS, Stack, due_fate, keys};
 
 #[tokio::test(start_paused = true)]
-async fn every_kind_of_debris_ends_whole_wherever_its_keys_lie() {
+async fn every_kind_of_orphan_ends_whole_wherever_its_keys_lie() {
     let layouts = [KEYS, ["x", "h", "a"], ["h", "x", "a"], ["a", "b", "c"], ["a", "x", "y"]];
     for (ending, debris) in
         ENDINGS.into_iter().flat_map(|e| Debris::ALL.iter().map(move |&d| (e, d)))
@@ -24,7 +24,7 @@ async fn every_kind_of_debris_ends_whole_wherever_its_keys_lie() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn mixed_debris_ends_whole_on_pages_of_any_size_and_is_counted_by_transaction() {
+async fn mixed_orphans_end_whole_on_pages_of_any_size_and_are_counted_by_transaction() {
     for (ending, page_size) in ENDINGS.into_iter().flat_map(|e| [(e, 1), (e, 4), (e, 1024)]) {
         let mut stack = Stack::new().await;
         stack.options.walk.page_size = NonZeroU32::new(page_size).unwrap();
@@ -149,7 +149,7 @@ async fn a_committed_primary_that_others_now_share_still_gives_its_outcome() {
     let stack = Stack::new().await;
     let txn = stack.cluster.plant(Debris::PrimaryCommitted, KEYS);
     let sharer = stack.cluster.begin(["b", "a"]).ttl(HOUR).leave(Debris::Shared);
-    assert!(stack.polite().await.is_complete());
+    assert!(stack.expired_only().await.is_complete());
     assert_eq!(txn.fate(), due_fate(&txn, Debris::PrimaryCommitted));
     assert_eq!(sharer.fate(), Fate::Locked);
     assert_eq!(stack.cluster.count(Rpc::MvccGetByKey), 1);

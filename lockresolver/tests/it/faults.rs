@@ -81,7 +81,7 @@ async fn a_locked_answer_hides_no_orphan() {
         let stack = Stack::new().await;
         let orphan = stack.cluster.plant(Debris::Prewritten, KEYS);
         let (writer, started) = (stack.cluster.now(), Instant::now());
-        // Force waits for the write to finish. Politeness does not need it to.
+        // Force waits for the write to finish. Expired-only does not need it to.
         let lasts = if matches!(ending, Ending::Forced) { HOUR / 3600 } else { HOUR };
         stack.cluster.on_scan_locks(move |_, scan| {
             if scan.max_ts() >= writer && started.elapsed() < lasts {

@@ -34,7 +34,7 @@ async fn a_census_and_a_sweep_each_read_a_common_primary_once() {
 
     // While the primary is share-locked, a status check does not give its outcome.
     stack.cluster.begin(["b", "hot"]).ttl(HOUR).leave(Debris::Shared);
-    assert_eq!(stack.polite().await.tally.committed(), 32);
+    assert_eq!(stack.expired_only().await.tally.committed(), 32);
     assert_eq!(stack.cluster.count(Rpc::MvccGetByKey), 2);
     stack.end(Ending::Forced).await;
 }

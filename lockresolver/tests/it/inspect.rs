@@ -13,7 +13,7 @@ async fn census(stack: &Stack, filter: &Filter) -> Census {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_forecast_for_every_kind_of_debris_is_what_force_then_does() {
+async fn the_forecast_for_every_kind_of_orphan_is_what_force_then_does() {
     for &debris in Debris::ALL {
         let stack = Stack::new().await;
         let txn = stack.cluster.plant(debris, KEYS);

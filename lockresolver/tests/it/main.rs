@@ -3,9 +3,9 @@
 mod both_policies;
 mod cost;
 mod deaths;
+mod expired_only;
 mod faults;
 mod histories;
 mod inspect;
 mod known_crashes;
-mod polite;
 mod support;

@@ -47,7 +47,7 @@ impl Stack {
         Sweeper::new(resolver, locator, self.options.clone()).sweep(KeyRange::all(), policy).await
     }
 
-    pub async fn polite(&self) -> Sweep {
+    pub async fn expired_only(&self) -> Sweep {
         let mut filter = Filter::default();
         filter.sweep = self.options.clone();
         self.resolver.resolve_expired(&filter).await.unwrap()
@@ -59,7 +59,7 @@ impl Stack {
             Ending::Forced => self.force().await,
             Ending::Expired => {
                 self.cluster.advance_clock(HOUR);
-                self.polite().await
+                self.expired_only().await
             }
         }
     }

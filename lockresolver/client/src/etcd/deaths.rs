@@ -56,14 +56,15 @@ pub(crate) async fn write(etcd: &Etcd, death: &Death) -> Result<()> {
     let mut digest = std::hash::DefaultHasher::new();
     std::hash::Hasher::write(&mut digest, &value);
     let key = format!("{PREFIX}{}/{:016x}", death.store, std::hash::Hasher::finish(&digest));
-    etcd.txn("note a store's death", when([], [put(key, value)])).await?;
+    etcd.txn("note that a store went down", when([], [put(key, value)])).await?;
 
     let mut entries = etcd.list(PREFIX).await?;
     entries.sort_by_key(|entry| entry.mod_revision);
     let surplus = entries.len().saturating_sub(MOST_KEPT).min(MOST_PRUNED_AT_ONCE);
     if surplus > 0 {
         let oldest = entries[..surplus].iter().map(|entry| delete(Keys::one(&entry.key)));
-        etcd.txn("prune the notes of deaths", when([], Vec::from_iter(oldest))).await?;
+        etcd.txn("prune the notes of stores that went down", when([], Vec::from_iter(oldest)))
+            .await?;
     }
     Ok(())
 }

@@ -15,6 +15,7 @@ use locktide_proto::etcdserverpb::range_request::{SortOrder, SortTarget};
 use locktide_proto::mvccpb::KeyValue;
 use tokio::task::AbortHandle;
 use tokio::time::sleep;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::lease::Lease;
 use super::ops::{Keys, absent, delete, get, put_leased, read, when};
@@ -35,7 +36,7 @@ impl Election for Client {
         let entry = etcd.txn("join an election", join).await?.take_read()?;
         let entry = entry.ok_or_else(|| broken("etcd lost a candidate's key as it wrote it"))?;
         let fence = Fence::new(key.into(), entry.create_revision);
-        Ok(Box::new(Place::keep(Queue { etcd: etcd.clone(), prefix, fence }, lease)))
+        Ok(Box::new(Candidate::keep(Queue { etcd: etcd.clone(), prefix, fence }, lease)))
     }
 
     async fn leader(&self, role: Role) -> Result<Option<String>> {
@@ -82,17 +83,18 @@ impl Queue {
         let max_create_revision = self.fence.revision.saturating_sub(1);
         let ahead = RangeRequest { max_create_revision, ..by_age(self.prefix, SortOrder::Descend) };
         let look = when([], [read(ahead)]);
-        let mut outcome = self.etcd.fenced(&self.fence, "wait for a turn", look).await?;
-        let Some(ahead) = outcome.take_read()? else { return Ok(true) };
-        self.etcd.changed(&ahead.key, outcome.revision).await.map(|()| false)
+        let mut reply = self.etcd.fenced(&self.fence, "wait for leadership", look).await?;
+        let Some(ahead) = reply.take_read()? else { return Ok(true) };
+        self.etcd.changed(&ahead.key, reply.revision).await.map(|()| false)
     }
 
     /// Returns once this candidate's key is gone.
     async fn evicted(&self) {
         loop {
             let watch = async {
-                let outcome = self.etcd.fenced(&self.fence, "stay", when([], [])).await?;
-                self.etcd.changed(&self.fence.key, outcome.revision).await
+                let reply =
+                    self.etcd.fenced(&self.fence, "check our election key", when([], [])).await?;
+                self.etcd.changed(&self.fence.key, reply.revision).await
             };
             match watch.await {
                 Ok(()) => {}
@@ -104,14 +106,15 @@ impl Queue {
 }
 
 /// A place in the queue, and the task that keeps it.
-struct Place {
+struct Candidate {
     queue: Queue,
     lease: Lease,
     keeper: AbortHandle,
+    /// Owns the task, and aborts it when dropped.
     keeper_ended: Shared<BoxFuture<'static, ()>>,
 }
 
-impl Place {
+impl Candidate {
     fn keep(queue: Queue, lease: Lease) -> Self {
         let (watched, renewals) = (queue.clone(), lease.keep_alive());
         let keeper = tokio::spawn(async move {
@@ -122,7 +125,8 @@ impl Place {
             }
         });
         let abort = keeper.abort_handle();
-        Self { queue, lease, keeper: abort, keeper_ended: keeper.map(drop).boxed().shared() }
+        let keeper_ended = AbortOnDropHandle::new(keeper).map(drop).boxed().shared();
+        Self { queue, lease, keeper: abort, keeper_ended }
     }
 
     /// Rides out outages, since the lease bounds the wait and giving up would forfeit the place.
@@ -139,14 +143,14 @@ impl Place {
 }
 
 #[async_trait]
-impl Candidacy for Place {
+impl Candidacy for Candidate {
     async fn elected(&self) -> Result<Fence> {
         tokio::select! {
             biased;
             () = self.lost() => {
                 Err(Error::new(ErrorKind::Deposed, "this process has lost its place in the election"))
             }
-            outcome = self.reach_the_front() => outcome,
+            reply = self.reach_the_front() => reply,
         }
     }
 
@@ -155,7 +159,8 @@ impl Candidacy for Place {
         let Queue { etcd, prefix, fence } = &self.queue;
         let before = Keys::between(prefix, &fence.key);
         let after = Keys::between([&fence.key[..], &[0]].concat(), Keys::prefix(prefix).range_end);
-        etcd.fenced(fence, "seize the lead", when([], [delete(before), delete(after)])).await?;
+        etcd.fenced(fence, "take over the leadership", when([], [delete(before), delete(after)]))
+            .await?;
         Ok(())
     }
 
@@ -166,12 +171,6 @@ impl Candidacy for Place {
     async fn resign(&self) -> Result<()> {
         self.keeper.abort();
         self.lease.revoke().await
-    }
-}
-
-impl Drop for Place {
-    fn drop(&mut self) {
-        self.keeper.abort();
     }
 }
 

@@ -24,14 +24,14 @@ impl Etcd {
         header: Option<&ResponseHeader>,
     ) -> Result<(), Status> {
         let id = header.map(|header| header.cluster_id);
-        if id.is_none() || id != *self.0.vouched_id.lock() {
+        if id.is_none() || id != *self.0.verified_id.lock() {
             self.check_member(channel).await?;
-            *self.0.vouched_id.lock() = id;
+            *self.0.verified_id.lock() = id;
         }
         Ok(())
     }
 
-    /// Fails unless the PD behind `channel` is ours. The failure passes, so the next member is tried.
+    /// Fails unless the PD behind `channel` is ours. The failure is transient, so the next member is tried.
     pub(super) async fn check_member(&self, channel: Channel) -> Result<(), Status> {
         let reply = PdClient::new(channel).get_members(GetMembersRequest::default()).await;
         let reply = reply.map_err(|status| Status::unavailable(describe(&status)))?.into_inner();

@@ -23,7 +23,7 @@ const PAGE_KEYS: i64 = 512;
 pub(super) const MAX_RACES: usize = 8;
 
 /// What a transaction did.
-pub(super) struct Outcome {
+pub(super) struct TxnReply {
     /// Whether its conditions held.
     pub(super) succeeded: bool,
     /// The revision of the store afterwards.
@@ -32,7 +32,7 @@ pub(super) struct Outcome {
     reads: Vec<Option<KeyValue>>,
 }
 
-impl Outcome {
+impl TxnReply {
     fn new(reply: TxnResponse) -> Result<Self> {
         let reads = reply.responses.into_iter().filter_map(|op| match op.response? {
             Response::ResponseRange(range) => Some(range.kvs.into_iter().next()),
@@ -131,13 +131,13 @@ impl Etcd {
         self.call(&what, attempt).await
     }
 
-    pub(super) async fn txn(&self, what: &str, request: TxnRequest) -> Result<Outcome> {
+    pub(super) async fn txn(&self, what: &str, request: TxnRequest) -> Result<TxnReply> {
         let request = &request;
         let attempt = |channel: Channel| async move {
             self.check_member(channel.clone()).await?;
             self.send_txn(channel, request).await
         };
-        Outcome::new(self.call(what, attempt).await?)
+        TxnReply::new(self.call(what, attempt).await?)
     }
 
     async fn send_txn(
@@ -155,17 +155,17 @@ impl Etcd {
         fence: &Fence,
         what: &str,
         mut request: TxnRequest,
-    ) -> Result<Outcome> {
+    ) -> Result<TxnReply> {
         request.compare.push(created_at(&fence.key, fence.revision));
         request.failure.push(get(&fence.key));
-        let mut outcome = Outcome::new(self.call(what, |it| self.send_txn(it, &request)).await?)?;
-        let stands = outcome.succeeded
-            || outcome.take_read()?.is_some_and(|entry| entry.create_revision == fence.revision);
+        let mut reply = TxnReply::new(self.call(what, |it| self.send_txn(it, &request)).await?)?;
+        let stands = reply.succeeded
+            || reply.take_read()?.is_some_and(|entry| entry.create_revision == fence.revision);
         if !stands {
             let message = format!("cannot {what}: this process has lost its place in the election");
             return Err(Error::new(ErrorKind::Deposed, message));
         }
-        Ok(outcome)
+        Ok(reply)
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A call whose reply is lost may have been applied, and may even be applied later. So each write
 //! here is conditional on the revision that it was computed from. Repeating it is then harmless,
-//! and a straggler cannot undo a newer value.
+//! and one that lands late cannot undo a newer value.
 //!
 //! A watch only ever says "look again". Decisions come from reads, so a compaction, a restart or a
 //! broken stream costs one more read and loses nothing.
@@ -64,15 +64,15 @@ struct Shared {
     /// The address that calls go to. Any member will do, so it changes only after a failure.
     current: Mutex<String>,
     /// etcd's id for its cluster, once our PD has been found at the same address.
-    vouched_id: Mutex<Option<u64>>,
+    verified_id: Mutex<Option<u64>>,
     /// Leases that were given up without being revoked.
     abandoned: Mutex<BTreeSet<i64>>,
 }
 
 impl Etcd {
     pub(crate) fn new(members: Arc<dyn Members>) -> Self {
-        let (current, vouched_id, abandoned) = Default::default();
-        Self(Arc::new(Shared { members, current, vouched_id, abandoned }))
+        let (current, verified_id, abandoned) = Default::default();
+        Self(Arc::new(Shared { members, current, verified_id, abandoned }))
     }
 
     /// Makes a repeatable call. `what` completes the sentence "cannot ... in etcd".

@@ -38,7 +38,7 @@ impl Etcd {
         };
         let firsts = (since.saturating_add(1)..last).step_by(READS_PER_TXN);
         let looks = stream::iter(firsts).map(look).buffered(TXNS_AT_ONCE);
-        match looks.try_any(|outcome| std::future::ready(outcome.found_any())).await {
+        match looks.try_any(|reply| std::future::ready(reply.found_any())).await {
             Ok(has_existed) => Ok((!has_existed).then_some(last)),
             // If etcd answers for the present, then it is the past that has been compacted.
             Err(_) => self.range(at(0)).await.map(|_| None),

@@ -95,9 +95,9 @@ impl CheckpointStore for Client {
         let (key, note) = (pause_key(task), pause::encode_error(self.name(), at, reason)?);
         let mut write = when(running(task), [put(&key, &note)]);
         write.failure.push(get(&key));
-        let mut outcome = self.etcd().fenced(fence, "pause the backup", write).await?;
+        let mut reply = self.etcd().fenced(fence, "pause the backup", write).await?;
         // A retry after a lost reply finds its own note.
-        Ok(outcome.succeeded || outcome.take_read()?.is_some_and(|entry| entry.value == note))
+        Ok(reply.succeeded || reply.take_read()?.is_some_and(|entry| entry.value == note))
     }
 
     async fn clear(&self, fence: &Fence) -> Result<()> {

@@ -100,7 +100,9 @@ pub(super) async fn probe(pd: &Pd) -> Result<Option<Listing>> {
 
 /// As [`probe`], for a PD that was new a moment ago.
 pub(super) async fn list(pd: &Pd) -> Result<Listing> {
-    probe(pd).await?.ok_or_else(|| unavailable("an older member has taken over PD's lead"))
+    probe(pd)
+        .await?
+        .ok_or_else(|| unavailable("a PD member of an older release has become the leader"))
 }
 
 pub(super) async fn claim(client: &Client, listing: &Listing, target: Timestamp) -> Result<Grant> {

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use gcutil::{Error, ErrorKind, Holds, Result, Timestamp};
 use tokio::sync::oneshot;
-use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::{Client, unavailable};
 
@@ -29,7 +29,7 @@ pub struct HoldGuard {
     id: String,
     at: Timestamp,
     stop: Option<oneshot::Sender<()>>,
-    renewals: JoinHandle<Result<()>>,
+    renewals: AbortOnDropHandle<Result<()>>,
     ended: Option<Result<()>>,
 }
 
@@ -47,7 +47,8 @@ impl Client {
         let (stop, stopped) = oneshot::channel();
         // PD rounds a TTL up to whole seconds.
         let hold = Renewed { id: id.to_owned(), at, ttl: ttl.max(Duration::from_secs(1)), sent };
-        let renewals = tokio::spawn(hold.renew_until(stopped, self.clone()));
+        let renewals =
+            AbortOnDropHandle::new(tokio::spawn(hold.renew_until(stopped, self.clone())));
         let (client, id) = (self.clone(), id.to_owned());
         Ok(HoldGuard { client, id, at, stop: Some(stop), renewals, ended: None })
     }
@@ -90,12 +91,6 @@ impl HoldGuard {
         let ended = ended.unwrap_or_else(|_| Err(unavailable("the renewals were stopped")));
         let lost = |error: Error| error.context(format!("lost the hold {:?}", self.id));
         self.ended.insert(ended.map_err(lost)).clone()
-    }
-}
-
-impl Drop for HoldGuard {
-    fn drop(&mut self) {
-        self.renewals.abort();
     }
 }
 

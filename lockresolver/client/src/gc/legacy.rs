@@ -56,8 +56,8 @@ pub(super) async fn claim(client: &Client, target: Timestamp) -> Result<Grant> {
     }
     let granted = wanted.min(lowest.at);
     client.etcd().raise_decimal(READERS_KEY, granted.get(), (&writes_key, writes.as_ref())).await?;
-    // Left at the target, the claim would bar holds on intact data once the blocker has gone. PD
-    // stores nothing below its lowest entry, so this cannot take back what a rival was granted.
+    // Left at the target, the claim would block holds on intact data once the blocker has gone. PD
+    // stores nothing below its lowest entry, so this cannot take back another runner's grant.
     if granted < wanted
         && let Err(error) =
             update(client.pd(), "lower GC's claim", CLAIM_ID, granted, FOREVER).await

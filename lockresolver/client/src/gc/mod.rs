@@ -66,13 +66,13 @@ impl SafePoints for Client {
         let target = swept.safe_point();
         self.pd().ensure_reached("the safe point", target).await?;
         let state = self.state().await?;
-        // A claim bars neither the holds of keyspaces, nor those that an older member of PD accepts.
+        // A claim blocks neither the holds of keyspaces, nor those that an older member of PD accepts.
         if let Some(hold) = state.holds.first()
             && hold.at.max(state.gc_safe_point) < target
         {
             let Hold { id, at, .. } = hold;
             return Err(refused(format!(
-                "PD has accepted the hold {id:?} at {at}, behind the claim of {target}; \
+                "PD has accepted the hold {id:?} at {at}, behind this round's safe point {target}; \
                  the next round will stop there"
             )));
         }
@@ -147,7 +147,9 @@ fn check_id(id: &str) -> Result<()> {
     let is_plain = id.split('/').all(|part| !matches!(part, "" | "." | ".."));
     match id {
         CLAIM_ID => Err(invalid(format!("the name {id:?} is reserved for GC itself"))),
-        _ if !is_plain => Err(invalid(format!("{id:?} cannot name a hold"))),
+        _ if !is_plain => Err(invalid(format!(
+            "{id:?} cannot name a hold: no part between slashes may be empty, \".\" or \"..\""
+        ))),
         _ => Ok(()),
     }
 }

@@ -31,7 +31,10 @@ pub(super) async fn expired_barriers(client: &Client) -> Result<()> {
         let spent = barriers.iter().filter(|barrier| !barrier.has_time_left());
         expired.extend(spent.map(|barrier| format!("{prefix}{}", barrier.id).into_bytes()));
     }
-    tracing::info!(count = expired.len(), "removing expired holds, which are too many for PD");
+    tracing::info!(
+        count = expired.len(),
+        "removing expired holds, since PD cannot purge so many at once"
+    );
     sleep(LAST_SECOND).await;
 
     for entry in stored.iter().filter(|entry| expired.contains(&*entry.key)) {

@@ -1,4 +1,4 @@
-//! Finding PD's leader, and never a stranger's.
+//! Finding PD's leader, and never another cluster's.
 //!
 //! Any member says who the others are and who leads. All of them are asked at once, so a dead or
 //! hung one costs no more than its deadline. The cluster id of the first contact is kept for good:
@@ -52,7 +52,7 @@ pub(super) struct Members {
 type Answer = Result<Response<pdpb::GetMembersResponse>, Status>;
 
 /// One member's account of the cluster.
-struct Roster {
+struct MemberList {
     cluster_id: u64,
     leader: Vec<String>,
     members: Vec<String>,
@@ -67,29 +67,29 @@ impl Members {
         }
         let seeds = (addresses.iter().map(|address| dial(&*connector, &address.to_string())))
             .collect::<Result<Vec<_>>>()?;
-        let (mut rosters, mut errors) = (Vec::new(), Vec::new());
+        let (mut lists, mut errors) = (Vec::new(), Vec::new());
         for (seed, reply) in seeds.iter().zip(join_all(seeds.iter().map(ask)).await) {
             let hung_up = reply.as_ref().is_err_and(broke_after_dialling);
-            match read_roster(seed, reply) {
-                Ok(roster) => rosters.push((seed, roster)),
+            match read_list(seed, reply) {
+                Ok(list) => lists.push((seed, list)),
                 Err(error) if hung_up => {
                     errors.push(unavailable(format!("{error}; it may require TLS, or not be PD")));
                 }
                 Err(error) => errors.push(error),
             }
         }
-        let Some((first, roster)) = rosters.iter().min_by_key(|(_, r)| r.leader.is_empty()) else {
+        let Some((first, list)) = lists.iter().min_by_key(|(_, r)| r.leader.is_empty()) else {
             return Err(none_answered(&errors));
         };
-        let cluster_id = roster.cluster_id;
-        if let Some((other, _)) = rosters.iter().find(|(_, r)| r.cluster_id != cluster_id) {
+        let cluster_id = list.cluster_id;
+        if let Some((other, _)) = lists.iter().find(|(_, r)| r.cluster_id != cluster_id) {
             let (first, other) = (&first.address, &other.address);
             return Err(invalid(format!("PD {first} and PD {other} belong to different clusters")));
         }
         for error in errors {
             tracing::warn!("{error:#}");
         }
-        let view = Mutex::new(Arc::new(View::new(roster, &seeds, &seeds, &*connector, None)));
+        let view = Mutex::new(Arc::new(View::new(list, &seeds, &seeds, &*connector, None)));
         Ok(Self { connector, cluster_id, seeds, view, refreshing: tokio::sync::Mutex::new(()) })
     }
 
@@ -108,8 +108,8 @@ impl Members {
             return;
         }
         let failed = stale.leader.as_ref().ok().map(|leader| &*leader.address);
-        let view = match self.survey(&stale.members, failed).await {
-            Ok(roster) => View::new(&roster, &self.seeds, &stale.members, &*self.connector, failed),
+        let view = match self.ask_all(&stale.members, failed).await {
+            Ok(list) => View::new(&list, &self.seeds, &stale.members, &*self.connector, failed),
             Err(error) => View { members: stale.members.clone(), leader: Err(error) },
         };
         if let Some(leader) = view.leader.as_ref().ok().filter(|l| Some(&*l.address) != failed) {
@@ -118,32 +118,32 @@ impl Members {
         *self.view.lock() = Arc::new(view);
     }
 
-    /// Returns the first roster with news. A member that is cut off may name the failed leader
-    /// for a long time, and be the quickest to answer, so such a roster is only the last resort.
-    async fn survey(&self, members: &[Member], failed: Option<&str>) -> Result<Roster> {
+    /// Returns the first list with news. A member that is cut off may name the failed leader
+    /// for a long time, and be the quickest to answer, so such a list is only the last resort.
+    async fn ask_all(&self, members: &[Member], failed: Option<&str>) -> Result<MemberList> {
         let mut answers: FuturesUnordered<_> =
             members.iter().map(|member| async move { (member, ask(member).await) }).collect();
-        let (mut fallback, mut errors, mut strangers) = (None, Vec::new(), Vec::new());
+        let (mut fallback, mut errors, mut foreign) = (None, Vec::new(), Vec::new());
         while let Some((member, answer)) = answers.next().await {
-            match read_roster(member, answer) {
-                Ok(roster) if roster.cluster_id != self.cluster_id => {
+            match read_list(member, answer) {
+                Ok(list) if list.cluster_id != self.cluster_id => {
                     let (address, ours) = (&member.address, self.cluster_id);
-                    let theirs = roster.cluster_id;
+                    let theirs = list.cluster_id;
                     errors.push(refused(format!("{address} is in cluster {theirs}, not {ours}")));
-                    strangers.push(address);
+                    foreign.push(address);
                 }
-                Ok(roster) if roster.leader.is_empty() => _ = fallback.get_or_insert(roster),
-                Ok(roster) if roster.leader.iter().any(|url| Some(&**url) == failed) => {
-                    fallback = Some(roster);
+                Ok(list) if list.leader.is_empty() => _ = fallback.get_or_insert(list),
+                Ok(list) if list.leader.iter().any(|url| Some(&**url) == failed) => {
+                    fallback = Some(list);
                 }
-                Ok(roster) => return Ok(roster),
+                Ok(list) => return Ok(list),
                 Err(error) => errors.push(error),
             }
         }
-        let mut roster = fallback.ok_or_else(|| none_answered(&errors))?;
+        let mut list = fallback.ok_or_else(|| none_answered(&errors))?;
         // A leader whose address another cluster has taken is gone, though no election has told yet.
-        roster.leader.retain(|url| !strangers.iter().any(|stranger| ***stranger == **url));
-        Ok(roster)
+        list.leader.retain(|url| !foreign.iter().any(|other| ***other == **url));
+        Ok(list)
     }
 }
 
@@ -155,7 +155,7 @@ impl View {
 
     /// Reuses the connections in `known`. Of a leader's addresses it takes the one after `failed`.
     fn new(
-        roster: &Roster,
+        list: &MemberList,
         seeds: &[Member],
         known: &[Member],
         connector: &dyn Connector,
@@ -172,13 +172,13 @@ impl View {
             members.push(member.clone());
             Ok::<_, Error>(member)
         };
-        let urls = &roster.leader;
+        let urls = &list.leader;
         let next = urls.iter().position(|url| Some(&**url) == failed).map_or(0, |at| at + 1);
         let leader = match urls.get(next).or(urls.first()) {
             Some(url) => add(url).map_err(|error| error.context("cannot use PD's leader")),
             None => Err(unavailable("PD has no leader")),
         };
-        let others = roster.members.iter().map(String::as_str).take(MOST_ADDRESSES);
+        let others = list.members.iter().map(String::as_str).take(MOST_ADDRESSES);
         for address in others.chain(seeds.iter().map(|seed| &*seed.address)) {
             if let Err(error) = add(address) {
                 tracing::debug!("ignoring a member of PD: {error:#}");
@@ -198,7 +198,7 @@ async fn ask(member: &Member) -> Answer {
     within(DEADLINE, client.get_members(GetMembersRequest::default())).await
 }
 
-fn read_roster(member: &Member, reply: Answer) -> Result<Roster> {
+fn read_list(member: &Member, reply: Answer) -> Result<MemberList> {
     let address = &member.address;
     let reply = match reply.map_err(|status| failure(address, &status)) {
         Err(error) if !error.is_transient() => {
@@ -218,7 +218,7 @@ fn read_roster(member: &Member, reply: Answer) -> Result<Roster> {
         let spell = |url: String| Address::parse(&url).map_or(printable(&url), |a| a.to_string());
         member.client_urls.into_iter().map(spell)
     };
-    Ok(Roster {
+    Ok(MemberList {
         cluster_id: header.cluster_id,
         leader: reply.leader.into_iter().flat_map(urls).collect(),
         members: reply.members.into_iter().flat_map(urls).collect(),

@@ -98,7 +98,7 @@ impl Pd {
         send: impl Fn(Leader) -> F,
     ) -> Result<Result<R, Declined>> {
         let mut backoff = self.backoff();
-        let mut has_doubted = false;
+        let mut has_refreshed = false;
         let mut deadline = FIRST_DEADLINE;
         loop {
             let view = self.members.view();
@@ -122,7 +122,7 @@ impl Pd {
                 Err(error) if error.is_transient() => {
                     tracing::debug!("{error:#}");
                     backoff.pause_after(error).await?;
-                    has_doubted = false;
+                    has_refreshed = false;
                     self.members.refresh(&view).await;
                 }
                 // A lasting fault in the view was found by an earlier call, and may be over.
@@ -131,8 +131,8 @@ impl Pd {
                     self.members.view().leader.as_ref().map_err(Error::clone)?;
                 }
                 // The leader may have moved, and left its address to another cluster or program.
-                Err(error) if !has_doubted && Some(error.kind()) != expected => {
-                    has_doubted = true;
+                Err(error) if !has_refreshed && Some(error.kind()) != expected => {
+                    has_refreshed = true;
                     self.members.refresh(&view).await;
                     if self.members.view().has_leader_of(&view) {
                         return Err(error);

@@ -1,4 +1,4 @@
-//! What a reply of PD's means: an answer, a refusal, or a failure that may pass.
+//! What a reply of PD's means: an answer, a refusal, or a transient failure.
 //!
 //! PD reports many failures inside an otherwise successful reply, whose other fields are then zero
 //! and look valid. It has no codes for most of them, so they are told apart by their text.
@@ -12,7 +12,7 @@ use crate::transport::{failure, printable};
 use crate::{broken, refused, unavailable};
 
 /// What PD says when the same request may succeed later, in a header or with the status `Unknown`.
-const PASSING_REFUSALS: &[&str] = &[
+const TRANSIENT_REFUSALS: &[&str] = &[
     "ErrEtcdKV",
     "ErrEtcdTxn",
     "ErrGenerateTimestamp",
@@ -66,7 +66,7 @@ pub(super) fn check<R: Reply>(
         Ok(reply) => reply.into_inner(),
         Err(status)
             if matches!(status.code(), Code::Unknown | Code::NotFound)
-                && passes(status.message()) =>
+                && is_transient(status.message()) =>
         {
             return Err(unavailable(format!("{failed}: {}", printable(status.message()))));
         }
@@ -82,7 +82,7 @@ pub(super) fn check<R: Reply>(
             ErrorType::NotBootstrapped => {
                 unavailable(format!("{failed}: no TiKV store has joined the cluster yet"))
             }
-            _ if passes(&reason) => {
+            _ if is_transient(&reason) => {
                 return Err(unavailable(format!("{failed}: {reason}")));
             }
             _ => refused(format!("{failed}: {reason}")),
@@ -95,9 +95,9 @@ pub(super) fn check<R: Reply>(
     }
 }
 
-fn passes(refusal: &str) -> bool {
+fn is_transient(refusal: &str) -> bool {
     !refusal.contains(TOO_MANY_OPERATIONS)
-        && PASSING_REFUSALS.iter().any(|sign| refusal.contains(sign))
+        && TRANSIENT_REFUSALS.iter().any(|sign| refusal.contains(sign))
 }
 
 pub(super) fn is_error(error: &pdpb::Error) -> bool {

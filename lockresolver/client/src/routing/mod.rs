@@ -7,7 +7,7 @@
 mod cache;
 mod route;
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::sync::Arc;
 
 use gcutil::{Key, KeyRange, Region, RegionId, RegionLocator, Result, Store, async_trait};
@@ -21,8 +21,8 @@ pub(crate) use self::route::{Replica, Route};
 use crate::pd::{Pd, RETRY_BUDGET};
 use crate::{Client, broken, unavailable};
 
-/// Far more than a sweep lists ahead of its scans. Two generations take about 20 MiB.
-const GENERATION_SIZE: usize = 32_768;
+/// Far more than a sweep lists ahead of its scans. They take about 20 MiB.
+const CACHED_ROUTES: NonZeroUsize = NonZeroUsize::new(50_000).unwrap();
 /// A miss loads the following regions too. Primary keys lie all over the key space, and would
 /// otherwise cost PD a call each.
 const REGIONS_PER_MISS: NonZeroU32 = NonZeroU32::new(64).unwrap();
@@ -37,7 +37,7 @@ pub(crate) struct Router {
 
 impl Router {
     pub(crate) fn new(pd: Arc<Pd>) -> Self {
-        let cache = Mutex::new(Cache::new(GENERATION_SIZE));
+        let cache = Mutex::new(Cache::new(CACHED_ROUTES));
         Self { pd, cache, misses: Semaphore::new(CONCURRENT_MISSES) }
     }
 

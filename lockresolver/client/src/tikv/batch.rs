@@ -3,7 +3,7 @@
 //! A unary call costs an HTTP/2 stream, headers both ways and usually a system call of its own,
 //! which for a clean region is far more than the scan. Here callers append to a queue. Whenever
 //! the connection is ready to write it takes the whole queue as one message, so batches grow with
-//! the load and no request waits for company. One task reads the replies, which come in any order,
+//! the load and no request waits for others. One task reads the replies, which come in any order,
 //! and hands each to its caller by id.
 
 use std::collections::{BTreeMap, VecDeque};
@@ -19,7 +19,7 @@ use locktide_proto::tikvpb::tikv_client::TikvClient;
 use locktide_proto::tikvpb::{BatchCommandsRequest, BatchCommandsResponse};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
-use tokio::task::JoinHandle;
+use tokio_util::task::AbortOnDropHandle;
 use tonic::Status;
 
 /// The largest batch that client-go sends, and so the largest that stores are used to.
@@ -31,7 +31,7 @@ type Answer = Result<Option<Reply>, Status>;
 /// One stream to one store. Once it has failed, every call on it fails the same way.
 pub(super) struct BatchStream {
     shared: Arc<Mutex<Shared>>,
-    reader: JoinHandle<()>,
+    _reader: AbortOnDropHandle<()>,
 }
 
 #[derive(Default)]
@@ -53,7 +53,7 @@ impl BatchStream {
                 shared.lock().end(status);
             }
         });
-        Self { shared, reader }
+        Self { shared, _reader: AbortOnDropHandle::new(reader) }
     }
 
     pub(super) fn has_ended(&self) -> bool {
@@ -73,7 +73,6 @@ impl BatchStream {
 
 impl Drop for BatchStream {
     fn drop(&mut self) {
-        self.reader.abort();
         self.shared.lock().end(Status::cancelled("the stream was closed"));
     }
 }

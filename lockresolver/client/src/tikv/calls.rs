@@ -52,7 +52,7 @@ impl Client {
     ) -> Result<Page> {
         loop {
             match (self.scan_page(range, max_ts, limit).await, NonZeroU32::new(limit.get() / 2)) {
-                (Err(error), Some(half)) if Cause::TooLarge.is_behind(&error) => limit = half,
+                (Err(error), Some(half)) if Cause::TooLarge.marks(&error) => limit = half,
                 (page, _) => return page,
             }
         }
@@ -119,9 +119,9 @@ impl Client {
         })
     }
 
-    /// Asks after the secondary keys of an async-commit transaction, and returns at least one
-    /// answer for each region that holds any. **This writes**: it bars a key that is not yet
-    /// locked, which ends the transaction.
+    /// Asks about the secondary keys of an async-commit transaction, and returns at least one
+    /// answer for each region that holds any. **This writes**: a key that is not yet locked
+    /// gets a rollback record, which ends the transaction.
     pub async fn check_secondaries(
         &self,
         start_ts: Timestamp,

@@ -8,7 +8,7 @@ use gcutil::Error;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Cause {
     /// No reply came within the deadline.
-    Late,
+    TimedOut,
     /// The reply was larger than the client accepts.
     TooLarge,
     /// The store went down with the request in flight.
@@ -17,11 +17,11 @@ pub(super) enum Cause {
 
 impl Cause {
     /// Marks `error`, which has no cause yet.
-    pub(super) fn behind(self, error: Error) -> Error {
+    pub(super) fn mark(self, error: Error) -> Error {
         Error::with_source(error.kind(), error.to_string(), self)
     }
 
-    pub(super) fn is_behind(self, error: &Error) -> bool {
+    pub(super) fn marks(self, error: &Error) -> bool {
         let mut causes = std::iter::successors(error.source(), |&cause| cause.source());
         causes.any(|cause| cause.downcast_ref() == Some(&self))
     }
@@ -30,9 +30,9 @@ impl Cause {
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Late => "timed out",
+            Self::TimedOut => "timed out",
             Self::TooLarge => "the reply is too large",
-            Self::Death => "the request may be the cause",
+            Self::Death => "the request may have crashed it",
         })
     }
 }

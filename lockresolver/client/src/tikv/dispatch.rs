@@ -73,10 +73,10 @@ impl Client {
                         let store = replica.store;
                         Box::pin(self.look_for_death(store, R::WHAT, key, &transactions)).await?;
                     }
-                    if request.history_of().is_some() && Cause::Late.is_behind(&error) {
+                    if request.history_of().is_some() && Cause::TimedOut.marks(&error) {
                         (Reaction::Fail, error)
                     } else {
-                        (Reaction::GoAround(replica.store), error)
+                        (Reaction::AskAnother(replica.store), error)
                     }
                 }
                 Err(Unanswered { error, .. }) => (Reaction::Fail, error),
@@ -166,7 +166,7 @@ impl Retries {
             Reaction::Follow => self.short.pause_after(self.outage.take().unwrap_or(error)).await,
             Reaction::Wait => self.short.pause_after(error).await,
             Reaction::WaitLong => self.long.pause_after(error).await,
-            Reaction::GoAround(store) => {
+            Reaction::AskAnother(store) => {
                 (self.avoid, self.outage) = (Some(store), Some(error.clone()));
                 self.detours += 1;
                 self.long.pause_after(error).await

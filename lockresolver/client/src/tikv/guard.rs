@@ -31,7 +31,7 @@ const NOTES_FRESH_FOR: Duration = Duration::from_secs(1);
 const PAUSE_WITHOUT_ETCD: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
-pub(crate) struct Guard {
+pub(crate) struct CrashGuard {
     notes: Mutex<Vec<Note>>,
     preparation: tokio::sync::Mutex<Preparation>,
 }
@@ -49,7 +49,7 @@ struct Preparation {
     notes_due: Option<Instant>,
 }
 
-impl Guard {
+impl CrashGuard {
     pub(super) fn suspects_any(&self, transactions: &[Timestamp]) -> bool {
         let notes = self.notes.lock();
         transactions
@@ -102,7 +102,7 @@ impl Client {
 
     /// Tells whether `error` says that a store died under a write, which was not resent.
     pub fn is_death(error: &Error) -> bool {
-        Cause::Death.is_behind(error)
+        Cause::Death.marks(error)
     }
 }
 
@@ -155,8 +155,7 @@ impl Client {
             }
         };
         let _ = timeout(WAIT_FOR_RESTART, restart).await;
-        Err(Cause::Death
-            .behind(unavailable(format!("store {store} went down when asked to {what}"))))
+        Err(Cause::Death.mark(unavailable(format!("store {store} went down when asked to {what}"))))
     }
 
     async fn is_serving(&self, store: StoreId) -> bool {
@@ -174,7 +173,7 @@ impl Client {
                 let own = notes.iter_mut().filter(|note| note.death == death);
                 own.for_each(|note| note.stored_at = Some(Instant::now()));
             }
-            Err(error) => tracing::warn!("cannot tell other processes of it: {error:#}"),
+            Err(error) => tracing::warn!("cannot note that in etcd for other processes: {error:#}"),
         }
     }
 
@@ -192,7 +191,7 @@ impl Client {
                 NOTES_FRESH_FOR
             }
             Err(error) => {
-                tracing::warn!("cannot read which writes stores have died under: {error:#}");
+                tracing::warn!("cannot read the notes of earlier store crashes: {error:#}");
                 PAUSE_WITHOUT_ETCD
             }
         }
@@ -203,7 +202,7 @@ fn held_back(txn: Timestamp, deaths: &[Death], awaited: StoreId) -> Error {
     let stores: Vec<_> = deaths.iter().map(|death| format!("store {}", death.store)).collect();
     let Death { request, key, .. } = deaths.last().expect("there were several");
     refused(format!(
-        "transaction {txn} may crash TiKV: {} went down under writes for it, the last when asked \
+        "transaction {txn} may crash TiKV: {} went down during writes for it, the last when asked \
          to {request} at key {key}; nothing is sent for it until store {awaited} is back",
         stores.join(", then ")
     ))

@@ -18,7 +18,7 @@ const KEY_PAUSE: Duration = Duration::from_secs(3600);
 /// How long a store may still be at a read that we have given up.
 const STORE_PAUSE: Duration = Duration::from_secs(300);
 /// One such read does not keep the store's other keys from being read. More would pile up.
-const OVERRUNS_PER_STORE: usize = 2;
+const TIMEOUTS_PER_STORE: usize = 2;
 
 /// The commit and rollback records of one key at one moment, without their values.
 #[derive(Debug)]
@@ -95,21 +95,21 @@ impl History {
 
 /// The reads of histories that outlasted their deadline on a store that was up.
 #[derive(Default)]
-pub(super) struct Overruns(Mutex<Vec<(StoreId, Key, Instant)>>);
+pub(super) struct TimedOutReads(Mutex<Vec<(StoreId, Key, Instant)>>);
 
-impl Overruns {
+impl TimedOutReads {
     /// Fails if `store` must not be asked for the history of `key`.
     pub(super) fn check(&self, store: StoreId, key: &Key) -> Result<()> {
-        let mut overruns = self.0.lock();
-        overruns.retain(|(.., at)| at.elapsed() < KEY_PAUSE);
-        if overruns.iter().any(|(_, other, _)| other == key) {
+        let mut timed_out = self.0.lock();
+        timed_out.retain(|(.., at)| at.elapsed() < KEY_PAUSE);
+        if timed_out.iter().any(|(_, other, _)| other == key) {
             return Err(too_long());
         }
         let running =
-            overruns.iter().filter(|(id, _, at)| *id == store && at.elapsed() < STORE_PAUSE);
-        if running.count() >= OVERRUNS_PER_STORE {
+            timed_out.iter().filter(|(id, _, at)| *id == store && at.elapsed() < STORE_PAUSE);
+        if running.count() >= TIMEOUTS_PER_STORE {
             return Err(refused(format!(
-                "store {store} may still be reading other long histories"
+                "store {store} may still be busy with earlier reads of all versions of a key"
             )));
         }
         Ok(())
@@ -124,6 +124,6 @@ impl Overruns {
 
 fn too_long() -> Error {
     refused(
-        "reading its history timed out, and is not repeated because it slows the store's writes",
+        "reading all its versions timed out, and is not repeated because it slows the store's writes",
     )
 }

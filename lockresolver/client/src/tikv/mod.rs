@@ -19,7 +19,7 @@ mod request;
 mod stores;
 mod versions;
 
-pub(crate) use self::guard::Guard;
+pub(crate) use self::guard::CrashGuard;
 pub use self::history::History;
 pub(crate) use self::link::Link;
 pub(crate) use self::stores::Stores;

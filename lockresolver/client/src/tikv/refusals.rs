@@ -7,7 +7,7 @@ use gcutil::{Result, StoreId};
 use locktide_proto::errorpb;
 
 use super::replies::quoted;
-use super::stores::Target;
+use super::stores::StoreHandle;
 use crate::routing::{Replica, Route, Router};
 
 pub(super) const LONGEST_BUSY_PAUSE: Duration = Duration::from_secs(10);
@@ -22,7 +22,7 @@ pub(super) enum Reaction {
     /// The condition takes seconds to pass.
     WaitLong,
     /// This store does not answer, or cannot serve the region. Ask another replica.
-    GoAround(StoreId),
+    AskAnother(StoreId),
     /// The store is overloaded, and asks for at least this pause.
     SlowDown(Duration),
     Fail,
@@ -33,7 +33,7 @@ pub(super) fn react(
     router: &Router,
     route: &Arc<Route>,
     asked: Replica,
-    store: &Target,
+    store: &StoreHandle,
     error: errorpb::Error,
 ) -> Result<Reaction> {
     let reload = |reaction| {
@@ -43,7 +43,7 @@ pub(super) fn react(
     if let Some(not_leader) = error.not_leader {
         let hint = not_leader.leader.as_ref().and_then(Replica::voter);
         let Some(leader) = hint.filter(|&leader| leader != asked) else {
-            return reload(Reaction::GoAround(asked.store));
+            return reload(Reaction::AskAnother(asked.store));
         };
         router.learn(route.led_by(leader));
         Ok(Reaction::Follow)
@@ -64,9 +64,9 @@ pub(super) fn react(
         Ok(Reaction::SlowDown(Duration::from_millis(busy.backoff_ms).min(LONGEST_BUSY_PAUSE)))
     } else if error.store_not_match.is_some() {
         store.unlink();
-        reload(Reaction::GoAround(asked.store))
+        reload(Reaction::AskAnother(asked.store))
     } else if error.is_witness.is_some() || error.recovery_in_progress.is_some() {
-        reload(Reaction::GoAround(asked.store))
+        reload(Reaction::AskAnother(asked.store))
     } else if error.disk_full.is_some() {
         Ok(Reaction::WaitLong)
     } else if error.flashback_in_progress.is_some()

@@ -19,7 +19,7 @@ use tokio::time::{Instant, sleep_until};
 use tonic::{Code, Status};
 
 use super::cause::Cause;
-use super::history::Overruns;
+use super::history::TimedOutReads;
 use super::link::Link;
 use super::pacer::Pacer;
 use super::request::Request;
@@ -36,16 +36,16 @@ pub(crate) struct Stores {
     connector: Arc<dyn Connector>,
     concurrency: NonZeroU32,
     scan_pacer: Option<Pacer>,
-    overruns: Overruns,
-    by_id: Mutex<BTreeMap<StoreId, Arc<Target>>>,
+    timed_out: TimedOutReads,
+    by_id: Mutex<BTreeMap<StoreId, Arc<StoreHandle>>>,
 }
 
 /// What is known of one store, whatever its address.
-pub(crate) struct Target {
+pub(crate) struct StoreHandle {
     id: StoreId,
     slots: Semaphore,
     /// Lets one scan at a time hold a slot while it waits for the pacer.
-    scan_turnstile: tokio::sync::Mutex<()>,
+    scan_turn: tokio::sync::Mutex<()>,
     /// Held while the store reads a key's history for us.
     history_turn: tokio::sync::Mutex<()>,
     busy_until: Mutex<Option<Instant>>,
@@ -70,17 +70,17 @@ impl Stores {
             connector,
             concurrency,
             scan_pacer,
-            overruns: Overruns::default(),
+            timed_out: TimedOutReads::default(),
             by_id: Mutex::default(),
         }
     }
 
-    pub(crate) fn get(&self, id: StoreId) -> Arc<Target> {
+    pub(crate) fn get(&self, id: StoreId) -> Arc<StoreHandle> {
         let slots = (self.concurrency.get() as usize).min(Semaphore::MAX_PERMITS);
-        let new = || Target {
+        let new = || StoreHandle {
             id,
             slots: Semaphore::new(slots),
-            scan_turnstile: Default::default(),
+            scan_turn: Default::default(),
             history_turn: Default::default(),
             busy_until: Mutex::new(None),
             link: Mutex::new(None),
@@ -92,37 +92,37 @@ impl Stores {
     /// Makes one attempt at `request`, within the limits.
     pub(super) async fn send<R: Request>(
         &self,
-        store: &Target,
+        store: &StoreHandle,
         request: &R,
     ) -> Result<R::Reply, Unanswered> {
         let Some(key) = request.history_of() else { return self.attempt(store, request).await };
         let _turn = store.history_turn.lock().await;
-        self.overruns.check(store.id, &key).map_err(Unanswered::unsent)?;
+        self.timed_out.check(store.id, &key).map_err(Unanswered::unsent)?;
         match Box::pin(self.attempt(store, request)).await {
             // A store that answers is not down but still reading, and nothing can stop it.
             Err(Unanswered { error, was_sent })
-                if Cause::Late.is_behind(&error) && Box::pin(self.is_serving(store)).await =>
+                if Cause::TimedOut.marks(&error) && Box::pin(self.is_serving(store)).await =>
             {
-                Err(Unanswered { error: self.overruns.note(store.id, key), was_sent })
+                Err(Unanswered { error: self.timed_out.note(store.id, key), was_sent })
             }
             reply => reply,
         }
     }
 
     /// Asks the store whether it is up.
-    pub(super) async fn is_serving(&self, store: &Target) -> bool {
+    pub(super) async fn is_serving(&self, store: &StoreHandle) -> bool {
         let Ok(link) = self.link(store).await else { return false };
         link.check_health().await.map_err(|status| store.failed(&link, "answer", &status)).is_ok()
     }
 
     async fn attempt<R: Request>(
         &self,
-        store: &Target,
+        store: &StoreHandle,
         request: &R,
     ) -> Result<R::Reply, Unanswered> {
         let pacer = self.scan_pacer.as_ref().filter(|_| R::IS_SCAN);
         let turn = match pacer {
-            Some(_) => Some(store.scan_turnstile.lock().await),
+            Some(_) => Some(store.scan_turn.lock().await),
             None => None,
         };
         let _slot = store.slot().await;
@@ -141,8 +141,8 @@ impl Stores {
         reply.map_err(|status| {
             let error = store.failed(&link, R::WHAT, &status);
             let error = match status.code() {
-                Code::DeadlineExceeded => Cause::Late.behind(error),
-                Code::OutOfRange => Cause::TooLarge.behind(error),
+                Code::DeadlineExceeded => Cause::TimedOut.mark(error),
+                Code::OutOfRange => Cause::TooLarge.mark(error),
                 _ => error,
             };
             Unanswered { error, was_sent: true }
@@ -150,14 +150,14 @@ impl Stores {
     }
 
     /// Returns the connection to `store`. After a failure its address is looked up afresh.
-    pub(crate) async fn link(&self, store: &Target) -> Result<Arc<Link>> {
+    pub(crate) async fn link(&self, store: &StoreHandle) -> Result<Arc<Link>> {
         match store.current_link() {
             Some(link) => Ok(link),
             None => Box::pin(self.relink(store)).await,
         }
     }
 
-    async fn relink(&self, store: &Target) -> Result<Arc<Link>> {
+    async fn relink(&self, store: &StoreHandle) -> Result<Arc<Link>> {
         let arrived = Instant::now();
         let mut failed = store.failed_lookup.lock().await;
         if let Some(link) = store.current_link() {
@@ -176,7 +176,7 @@ impl Stores {
         let reply = self.pd.try_call(&what, |pd| async move {
             pd.client().get_store(GetStoreRequest { header: pd.header, store_id: id.0 }).await
         });
-        // A route that names a removed store is stale, which passes.
+        // A route that names a removed store is stale, so the error is transient.
         let gone = || format!("store {id} is not in the cluster");
         let store = match reply.await? {
             Ok(reply) => reply.store.filter(|store| store.state() != StoreState::Tombstone),
@@ -221,7 +221,7 @@ impl Unanswered {
     }
 }
 
-impl Target {
+impl StoreHandle {
     /// Waits until the store may be sent one more request.
     pub(crate) async fn slot(&self) -> SemaphorePermit<'_> {
         let slot = self.slots.acquire().await.expect("the semaphore is never closed");

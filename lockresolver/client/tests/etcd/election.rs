@@ -74,7 +74,7 @@ async fn a_newcomer_waits_behind_tidb_across_a_compaction() {
 }
 
 #[tokio::test]
-async fn seizing_removes_every_rival_in_one_revision() {
+async fn seizing_removes_every_other_candidate_in_one_revision() {
     let etcd = Fixture::new().await;
     let (deposed, _) = lead(&etcd.client("deposed").await).await;
     tidb_campaigns(&etcd, "ahead").await;

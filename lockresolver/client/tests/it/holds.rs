@@ -98,7 +98,7 @@ async fn a_hold_is_set_kept_and_released_whenever_pd_changes_its_api() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_rival_that_passes_a_hold_while_it_is_being_set_is_noticed() {
+async fn another_runner_that_passes_a_hold_while_it_is_being_set_is_noticed() {
     let (cluster, client) = on(PdApi::Legacy).await;
     let (at, safe_point) = (cluster.now(), cluster.now());
     cluster.on_request(move |cluster, _, rpc| {
@@ -168,7 +168,7 @@ async fn a_guard_reports_the_loss_no_later_than_the_hold_lapses() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_guard_reports_a_rival_that_ignores_holds() {
+async fn a_guard_reports_another_runner_that_ignores_holds() {
     let (cluster, client) = on(PdApi::Legacy).await;
     let mut guard = client.keep_hold("dump", cluster.now(), TTL).await.unwrap();
     let safe_point = cluster.now();

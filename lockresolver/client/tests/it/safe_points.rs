@@ -63,20 +63,20 @@ async fn what_a_hold_kept_from_a_round_can_be_held_again_after_it_has_gone() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn lowering_a_claim_never_takes_back_a_rivals_grant() {
+async fn lowering_a_claim_never_takes_back_another_runners_grant() {
     let (cluster, client) = on(PdApi::Legacy).await;
-    let [held, target, rivals] = [(); 3].map(|()| cluster.now());
+    let [held, target, theirs] = [(); 3].map(|()| cluster.now());
     cluster.set_hold("backup", held, HOUR);
     let mut updates = 0;
     cluster.on_request(move |cluster, _, rpc| {
         updates += u32::from(rpc == Rpc::UpdateServiceGcSafePoint);
         if updates == 2 {
             cluster.remove_hold("backup");
-            cluster.set_hold("gc_worker", rivals, Duration::MAX);
+            cluster.set_hold("gc_worker", theirs, Duration::MAX);
         }
     });
     assert_eq!(claim(&client, target).await.0, held);
-    assert_eq!(client.state().await.unwrap().claim, Some(rivals));
+    assert_eq!(client.state().await.unwrap().claim, Some(theirs));
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,4 +1,4 @@
-//! Putting the verdict's questions to the stores.
+//! Sending the status checks that `verdict` asks for.
 
 use gcutil::{ErrorKind, Lock, Policy, Result, Timestamp};
 use locktide_client::{Client, Outcome};
@@ -9,14 +9,14 @@ use crate::own_commit;
 use crate::verdict::{Fate, Inquiry, Step};
 
 /// What the inquiries of one sweep share. A sweep is known by its policy, which holds its time.
-pub(crate) struct Judge {
+pub(crate) struct Checker {
     pub(crate) client: Client,
     pub(crate) policy: Policy,
     pub(crate) histories: Histories,
     outages: Outages,
 }
 
-impl Judge {
+impl Checker {
     pub(crate) fn new(client: Client, policy: Policy) -> Self {
         Self { client, policy, histories: Histories::default(), outages: Outages::default() }
     }
@@ -64,10 +64,10 @@ impl Judge {
                     inquiry.after_secondaries(&primary, &Box::pin(replies).await?)?
                 }
                 Step::ReadRecord => inquiry.after_record(Box::pin(self.record(observed)).await?)?,
-                Step::BarPrimary => {
+                Step::RollBackPrimary => {
                     let primary = std::slice::from_ref(&observed.primary);
                     let replies = client.check_secondaries(start_ts, primary);
-                    inquiry.after_barring(&Box::pin(replies).await?)?
+                    inquiry.after_rollback(&Box::pin(replies).await?)?
                 }
             };
         }
@@ -86,7 +86,7 @@ impl Judge {
     }
 
     /// An old or unreadable history may miss the record. That only leads to waiting out the TTL and
-    /// barring the primary, which then finds the record too.
+    /// rolling the primary back, which then finds the record too.
     async fn record(&self, observed: &Lock) -> Result<Option<Outcome>> {
         match self.histories.read(&self.client, &observed.primary, |_| true).await {
             Err(error) if error.kind() == ErrorKind::Refused => Ok(None),

@@ -1,4 +1,4 @@
-//! What the polite policy must leave alone, and force need not.
+//! What the expired-only policy must leave alone, and force need not.
 
 use std::num::NonZeroU32;
 use std::time::Duration;
@@ -27,7 +27,7 @@ async fn a_transaction_within_its_ttl_is_untouched_and_can_commit() {
         let before = stack.cluster.locks();
         stack.cluster.advance_clock(HOUR / 2);
 
-        let tally = stack.polite().await.tally;
+        let tally = stack.expired_only().await.tally;
 
         assert_eq!(stack.cluster.locks(), before, "{debris:?}");
         assert_eq!(stack.cluster.count(Rpc::CheckSecondaryLocks), 0, "{debris:?}");
@@ -40,11 +40,11 @@ async fn a_transaction_within_its_ttl_is_untouched_and_can_commit() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn force_ends_what_politeness_has_just_found_alive() {
+async fn force_ends_what_expired_only_has_just_found_alive() {
     for debris in UNDECIDED {
         let stack = Stack::new().await;
         let txn = stack.cluster.begin(KEYS).ttl(HOUR).leave(debris);
-        assert_eq!(stack.polite().await.tally.alive().count(), 1);
+        assert_eq!(stack.expired_only().await.tally.alive().count(), 1);
         stack.end(Ending::Forced).await;
         assert_eq!(txn.fate(), due_fate(&txn, debris), "{debris:?}");
     }
@@ -59,7 +59,7 @@ async fn a_heartbeat_on_the_primary_protects_expired_secondaries() {
         stack.cluster.advance_clock(HOUR);
         txn.heartbeat(Duration::from_secs(20)).unwrap();
 
-        let tally = stack.polite().await.tally;
+        let tally = stack.expired_only().await.tally;
 
         assert_eq!(stack.cluster.locks(), before, "{debris:?}");
         let left = tally.alive().next().unwrap().expires_at.duration_since(stack.cluster.now());
@@ -72,7 +72,7 @@ async fn a_decided_transaction_is_settled_without_waiting_for_its_ttl() {
     for debris in [Debris::PrimaryCommitted, Debris::PrimaryRolledBack, Debris::SharedCommitted] {
         let stack = Stack::new().await;
         let txn = stack.cluster.begin(KEYS).ttl(HOUR).leave(debris);
-        assert!(stack.polite().await.is_complete());
+        assert!(stack.expired_only().await.is_complete());
         assert_eq!(txn.fate(), due_fate(&txn, debris), "{debris:?}");
     }
 }
@@ -87,7 +87,7 @@ async fn asking_never_pushes_a_commit_timestamp() {
     };
     let before = primary().await;
     stack.cluster.advance_clock(HOUR / 2);
-    assert_eq!(stack.polite().await.tally.alive().count(), 1);
+    assert_eq!(stack.expired_only().await.tally.alive().count(), 1);
     assert_eq!(primary().await, before);
 }
 
