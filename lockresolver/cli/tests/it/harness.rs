@@ -20,6 +20,9 @@ use tokio::time::{sleep, timeout};
 /// Only a hung test waits this long, so it can be generous to a loaded machine.
 const PATIENCE: Duration = Duration::from_secs(90);
 
+/// The variable that names a released binary, to run in place of ours and record.
+pub const RECORD_RELEASE: &str = "RECORD_RELEASE";
+
 /// A command line that has not run yet.
 pub struct Invocation(Command);
 
@@ -46,7 +49,8 @@ pub async fn serve(builder: Builder) -> Cluster {
 
 /// Prepares `locktide` with `arguments`, split at spaces, and none of the caller's settings.
 pub fn locktide(arguments: &str) -> Invocation {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_locktide"));
+    let program = std::env::var_os(RECORD_RELEASE);
+    let mut command = Command::new(program.unwrap_or(env!("CARGO_BIN_EXE_locktide").into()));
     command.args(arguments.split_whitespace()).kill_on_drop(true);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     for (name, _) in std::env::vars_os() {

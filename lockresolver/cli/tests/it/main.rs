@@ -15,6 +15,7 @@ mod log_backup;
 mod metrics;
 mod mock;
 mod read_only;
+mod released;
 mod run;
 mod status;
 mod terminal;
