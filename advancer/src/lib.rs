@@ -45,9 +45,9 @@ mod poll;
 mod problem;
 mod publish;
 mod report;
+mod scans;
 #[cfg(feature = "serde")]
 mod serialize;
-mod scans;
 mod session;
 mod slowest;
 mod state;

@@ -92,6 +92,13 @@ mockall::mock! {
     }
 }
 
+#[cfg(feature = "mock")]
+impl std::fmt::Debug for MockCheckpointStore {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("MockCheckpointStore")
+    }
+}
+
 /// A log-backup task. Its storage settings hold credentials, so they are never read into it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
