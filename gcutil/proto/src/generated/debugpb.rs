@@ -16,6 +16,143 @@ pub struct ScanMvccResponse {
     #[prost(message, optional, tag = "2")]
     pub info: ::core::option::Option<super::kvrpcpb::MvccInfo>,
 }
+/// The bounds are keys as stored. An empty one is no bound.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct CompactRequest {
+    #[prost(enumeration = "Db", tag = "1")]
+    pub db: i32,
+    #[prost(string, tag = "2")]
+    pub cf: ::prost::alloc::string::String,
+    #[prost(bytes = "bytes", tag = "3")]
+    pub from_key: ::prost::bytes::Bytes,
+    #[prost(bytes = "bytes", tag = "4")]
+    pub to_key: ::prost::bytes::Bytes,
+    #[prost(uint32, tag = "5")]
+    pub threads: u32,
+    #[prost(enumeration = "BottommostLevelCompaction", tag = "6")]
+    pub bottommost_level_compaction: i32,
+}
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct CompactResponse {}
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct GetMetricsRequest {}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct GetMetricsResponse {
+    #[prost(string, tag = "1")]
+    pub prometheus: ::prost::alloc::string::String,
+    #[prost(uint64, tag = "5")]
+    pub store_id: u64,
+}
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct GetStoreInfoRequest {}
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct GetStoreInfoResponse {
+    #[prost(uint64, tag = "1")]
+    pub store_id: u64,
+}
+/// The bounds are encoded keys, without the `z`.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct GetRangePropertiesRequest {
+    #[prost(bytes = "bytes", tag = "1")]
+    pub start_key: ::prost::bytes::Bytes,
+    #[prost(bytes = "bytes", tag = "2")]
+    pub end_key: ::prost::bytes::Bytes,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct GetRangePropertiesResponse {
+    #[prost(message, repeated, tag = "1")]
+    pub properties: ::prost::alloc::vec::Vec<
+        get_range_properties_response::RangeProperty,
+    >,
+}
+/// Nested message and enum types in `GetRangePropertiesResponse`.
+pub mod get_range_properties_response {
+    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+    pub struct RangeProperty {
+        #[prost(string, tag = "1")]
+        pub key: ::prost::alloc::string::String,
+        #[prost(string, tag = "2")]
+        pub value: ::prost::alloc::string::String,
+    }
+}
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct GetRegionReadProgressRequest {
+    #[prost(uint64, tag = "1")]
+    pub region_id: u64,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct GetRegionReadProgressResponse {
+    #[prost(uint64, tag = "1")]
+    pub safe_ts: u64,
+    #[prost(bool, tag = "10")]
+    pub region_read_progress_exist: bool,
+    #[prost(uint64, tag = "11")]
+    pub resolved_ts: u64,
+    #[prost(bool, tag = "13")]
+    pub resolver_exist: bool,
+    #[prost(string, tag = "15")]
+    pub error: ::prost::alloc::string::String,
+    #[prost(uint64, tag = "16")]
+    pub num_locks: u64,
+}
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
+pub enum Db {
+    Invalid = 0,
+    Kv = 1,
+    Raft = 2,
+}
+impl Db {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Invalid => "INVALID",
+            Self::Kv => "KV",
+            Self::Raft => "RAFT",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "INVALID" => Some(Self::Invalid),
+            "KV" => Some(Self::Kv),
+            "RAFT" => Some(Self::Raft),
+            _ => None,
+        }
+    }
+}
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
+pub enum BottommostLevelCompaction {
+    Skip = 0,
+    Force = 1,
+    IfHaveCompactionFilter = 2,
+}
+impl BottommostLevelCompaction {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Skip => "Skip",
+            Self::Force => "Force",
+            Self::IfHaveCompactionFilter => "IfHaveCompactionFilter",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "Skip" => Some(Self::Skip),
+            "Force" => Some(Self::Force),
+            "IfHaveCompactionFilter" => Some(Self::IfHaveCompactionFilter),
+            _ => None,
+        }
+    }
+}
 /// Generated client implementations.
 pub mod debug_client {
     #![allow(
@@ -119,6 +256,122 @@ pub mod debug_client {
             req.extensions_mut().insert(GrpcMethod::new("debugpb.Debug", "ScanMvcc"));
             self.inner.server_streaming(req, path, codec).await
         }
+        /// Answers OK whatever RocksDB did, and goes on when the caller gives up.
+        pub async fn compact(
+            &mut self,
+            request: impl tonic::IntoRequest<super::CompactRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::CompactResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static("/debugpb.Debug/Compact");
+            let mut req = request.into_request();
+            req.extensions_mut().insert(GrpcMethod::new("debugpb.Debug", "Compact"));
+            self.inner.unary(req, path, codec).await
+        }
+        pub async fn get_metrics(
+            &mut self,
+            request: impl tonic::IntoRequest<super::GetMetricsRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::GetMetricsResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static("/debugpb.Debug/GetMetrics");
+            let mut req = request.into_request();
+            req.extensions_mut().insert(GrpcMethod::new("debugpb.Debug", "GetMetrics"));
+            self.inner.unary(req, path, codec).await
+        }
+        pub async fn get_store_info(
+            &mut self,
+            request: impl tonic::IntoRequest<super::GetStoreInfoRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::GetStoreInfoResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/debugpb.Debug/GetStoreInfo",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("debugpb.Debug", "GetStoreInfo"));
+            self.inner.unary(req, path, codec).await
+        }
+        /// Sums over the whole files that overlap the range. Memtables are left out.
+        pub async fn get_range_properties(
+            &mut self,
+            request: impl tonic::IntoRequest<super::GetRangePropertiesRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::GetRangePropertiesResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/debugpb.Debug/GetRangeProperties",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("debugpb.Debug", "GetRangeProperties"));
+            self.inner.unary(req, path, codec).await
+        }
+        pub async fn get_region_read_progress(
+            &mut self,
+            request: impl tonic::IntoRequest<super::GetRegionReadProgressRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::GetRegionReadProgressResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/debugpb.Debug/GetRegionReadProgress",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("debugpb.Debug", "GetRegionReadProgress"));
+            self.inner.unary(req, path, codec).await
+        }
     }
 }
 /// Generated server implementations.
@@ -141,6 +394,53 @@ pub mod debug_server {
             request: tonic::Request<super::ScanMvccRequest>,
         ) -> std::result::Result<
             tonic::Response<BoxStream<super::ScanMvccResponse>>,
+            tonic::Status,
+        > {
+            Err(tonic::Status::unimplemented("Not yet implemented"))
+        }
+        /// Answers OK whatever RocksDB did, and goes on when the caller gives up.
+        async fn compact(
+            &self,
+            request: tonic::Request<super::CompactRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::CompactResponse>,
+            tonic::Status,
+        > {
+            Err(tonic::Status::unimplemented("Not yet implemented"))
+        }
+        async fn get_metrics(
+            &self,
+            request: tonic::Request<super::GetMetricsRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::GetMetricsResponse>,
+            tonic::Status,
+        > {
+            Err(tonic::Status::unimplemented("Not yet implemented"))
+        }
+        async fn get_store_info(
+            &self,
+            request: tonic::Request<super::GetStoreInfoRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::GetStoreInfoResponse>,
+            tonic::Status,
+        > {
+            Err(tonic::Status::unimplemented("Not yet implemented"))
+        }
+        /// Sums over the whole files that overlap the range. Memtables are left out.
+        async fn get_range_properties(
+            &self,
+            request: tonic::Request<super::GetRangePropertiesRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::GetRangePropertiesResponse>,
+            tonic::Status,
+        > {
+            Err(tonic::Status::unimplemented("Not yet implemented"))
+        }
+        async fn get_region_read_progress(
+            &self,
+            request: tonic::Request<super::GetRegionReadProgressRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::GetRegionReadProgressResponse>,
             tonic::Status,
         > {
             Err(tonic::Status::unimplemented("Not yet implemented"))
@@ -264,6 +564,228 @@ pub mod debug_server {
                                 max_encoding_message_size,
                             );
                         let res = grpc.server_streaming(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/debugpb.Debug/Compact" => {
+                    #[allow(non_camel_case_types)]
+                    struct CompactSvc<T: Debug>(pub Arc<T>);
+                    impl<T: Debug> tonic::server::UnaryService<super::CompactRequest>
+                    for CompactSvc<T> {
+                        type Response = super::CompactResponse;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::CompactRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Debug>::compact(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = CompactSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/debugpb.Debug/GetMetrics" => {
+                    #[allow(non_camel_case_types)]
+                    struct GetMetricsSvc<T: Debug>(pub Arc<T>);
+                    impl<T: Debug> tonic::server::UnaryService<super::GetMetricsRequest>
+                    for GetMetricsSvc<T> {
+                        type Response = super::GetMetricsResponse;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::GetMetricsRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Debug>::get_metrics(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = GetMetricsSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/debugpb.Debug/GetStoreInfo" => {
+                    #[allow(non_camel_case_types)]
+                    struct GetStoreInfoSvc<T: Debug>(pub Arc<T>);
+                    impl<
+                        T: Debug,
+                    > tonic::server::UnaryService<super::GetStoreInfoRequest>
+                    for GetStoreInfoSvc<T> {
+                        type Response = super::GetStoreInfoResponse;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::GetStoreInfoRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Debug>::get_store_info(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = GetStoreInfoSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/debugpb.Debug/GetRangeProperties" => {
+                    #[allow(non_camel_case_types)]
+                    struct GetRangePropertiesSvc<T: Debug>(pub Arc<T>);
+                    impl<
+                        T: Debug,
+                    > tonic::server::UnaryService<super::GetRangePropertiesRequest>
+                    for GetRangePropertiesSvc<T> {
+                        type Response = super::GetRangePropertiesResponse;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::GetRangePropertiesRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Debug>::get_range_properties(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = GetRangePropertiesSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/debugpb.Debug/GetRegionReadProgress" => {
+                    #[allow(non_camel_case_types)]
+                    struct GetRegionReadProgressSvc<T: Debug>(pub Arc<T>);
+                    impl<
+                        T: Debug,
+                    > tonic::server::UnaryService<super::GetRegionReadProgressRequest>
+                    for GetRegionReadProgressSvc<T> {
+                        type Response = super::GetRegionReadProgressResponse;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::GetRegionReadProgressRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Debug>::get_region_read_progress(&inner, request)
+                                    .await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = GetRegionReadProgressSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
                         Ok(res)
                     };
                     Box::pin(fut)

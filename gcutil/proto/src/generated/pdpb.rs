@@ -107,6 +107,16 @@ pub struct GetStoreResponse {
     pub header: ::core::option::Option<ResponseHeader>,
     #[prost(message, optional, tag = "2")]
     pub store: ::core::option::Option<super::metapb::Store>,
+    #[prost(message, optional, tag = "3")]
+    pub stats: ::core::option::Option<StoreStats>,
+}
+/// From the store's last heartbeat. In bytes, and zero before the first.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct StoreStats {
+    #[prost(uint64, tag = "2")]
+    pub capacity: u64,
+    #[prost(uint64, tag = "3")]
+    pub available: u64,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct GetAllStoresRequest {

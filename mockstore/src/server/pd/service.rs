@@ -47,7 +47,7 @@ impl Pd for super::Member {
         let found = state.topology.store(store_id).map(|store| Some(self.describe_store(store)));
         let (header, store) =
             self.report(found.ok_or_else(|| format!("invalid store ID {store_id}, not found")));
-        Ok(GetStoreResponse { header, store }.into())
+        Ok(GetStoreResponse { header, store, stats: None }.into())
     }
 
     async fn get_all_stores(
