@@ -142,7 +142,7 @@ async fn a_round_costs_one_scan_per_region_with_or_without_a_backup_task() {
         cluster.reset_counts();
         assert_eq!(worker.run_once().await.unwrap().tally.regions(), 2500);
         assert_eq!(cluster.count(Rpc::ScanLock), 2500);
-        assert_eq!(cluster.count(Rpc::ScanRegions), 2 + 4, "two long listings, then short ones");
+        assert_eq!(cluster.count(Rpc::ScanRegions), 3, "1,024 regions to a listing");
     }
 }
 
@@ -170,7 +170,7 @@ async fn one_bad_region_keeps_the_safe_point_and_the_same_target_is_tried_again(
         assert_intact(&cluster, &fragile);
         let [second, first] = &client.recent().await.unwrap()[..] else { panic!() };
         assert_eq!((first.outcome, second.outcome), (RoundOutcome::Failed, RoundOutcome::Advanced));
-        assert!(first.error.as_ref().unwrap().contains("stays: cannot sweep [\"g\", \"m\")"));
+        assert!(first.error.as_ref().unwrap().contains("it is: cannot sweep [\"g\", \"m\")"));
         assert_eq!((second.regions, second.locks, second.committed), (3, 1, 1));
     }
 }

@@ -77,7 +77,11 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     }
 
     let mut shutdown = Shutdown::listen()?;
-    let mut stop = pin!(async { tracing::info!("stopping on {}", shutdown.requested().await) });
+    let mut stop = pin!(async {
+        // Not inside the macro, which skips its arguments when the log level is higher.
+        let signal = shutdown.requested().await;
+        tracing::info!("stopping on {signal}");
+    });
     let metrics = Arc::new(Metrics::new(gc.as_ref())?);
     // The endpoints come first, so that a supervisor sees a live process while PD is away.
     let _server = match &args.status_addr {

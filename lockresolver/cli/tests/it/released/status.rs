@@ -110,6 +110,7 @@ async fn status_keeps_its_json_about_a_stalled_backup() {
     site.look("healthy", "").await;
 
     let live = site.cluster.begin(["a"]).ttl(7 * DAY).leave(Debris::Prewritten);
+    site.cluster.advance_clock(MINUTE);
     for n in 0..5 {
         site.cluster.plant(Debris::PrimaryCommitted, [format!("k{n}"), format!("l{n}")]);
     }
