@@ -51,6 +51,7 @@
 //! | Cause faults | [`Cluster::inject`], [`Cluster::stop`], [`Cluster::host`], [`Cluster::heal`] |
 //! | Act in mid-call | [`Cluster::on_request`], [`Cluster::on_scan_locks`] |
 //! | Move time and GC | [`Cluster::advance_clock`], [`Cluster::gc_safe_point`], [`Cluster::holds`] |
+//! | Make and count garbage | [`Cluster::put_many`], [`Cluster::flush_memtables`], [`Cluster::stored`] |
 //! | Run a log backup | [`Cluster::br_log_start`], [`Cluster::flush`], [`Cluster::etcd`] |
 //!
 //! The mock is as unforgiving as TiKV. Its GC drops versions without a look at the locks, so a
@@ -79,6 +80,7 @@ pub use locktide_proto::{BoxError, Channel, Connector};
 pub use cluster::Cluster;
 pub use control::{Builder, RegionView};
 pub use model::backup::BackupFault;
+pub use model::disk::Stored;
 pub use model::etcd::{BackupTask, Change, Etcd};
 pub use model::faults::{Effect, Fault, Injected, RegionError, Rpc};
 pub use model::keys::region_key;

@@ -152,6 +152,7 @@ impl Builder {
         let state = State {
             topology,
             mvcc: Default::default(),
+            disks: Default::default(),
             backup: Backup::new(self.flush_interval, &etcd),
             pd: PdState::new(self.pd_members),
             safe_points: SafePoints::new(self.id, self.pd_api, etcd.clone(), Arc::clone(&clock)),

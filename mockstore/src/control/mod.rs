@@ -3,6 +3,7 @@
 mod backup;
 mod br;
 mod builder;
+mod disks;
 mod keyspaces;
 mod nodes;
 mod pd;

@@ -83,6 +83,7 @@ impl Cluster {
             store.set_health(health, &self.shared.clock);
             if health == Health::Stopped {
                 state.backup.crash(id);
+                state.disks.of(id).thread = Default::default();
             }
         }
         self.shared.network.set_health(node, health);

@@ -12,7 +12,7 @@ use crate::model::pd::safe_points::GC_WORKER;
 use crate::model::pd::{Misreport, PdCondition};
 
 impl Cluster {
-    /// The GC safe point. The stores have already dropped the versions that it frees.
+    /// The GC safe point. Transactions can no longer read the versions that it frees.
     pub fn gc_safe_point(&self) -> Timestamp {
         Timestamp::new(self.state().safe_points.gc())
     }

@@ -2,6 +2,7 @@
 
 pub(crate) mod backup;
 pub(crate) mod clock;
+pub(crate) mod disk;
 pub(crate) mod etcd;
 pub(crate) mod faults;
 mod flush;

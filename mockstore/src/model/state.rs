@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use gcutil::Key;
+use tokio::time::Instant;
 
 use super::backup::Backup;
 use super::clock::Clock;
+use super::disk::Disks;
 use super::etcd::Etcd;
 use super::mvcc::Engine;
 use super::pd::{PdState, SafePoints};
@@ -17,6 +19,7 @@ pub(crate) struct State {
     pub etcd: Etcd,
     pub topology: Topology,
     pub mvcc: Engine,
+    pub disks: Disks,
     pub backup: Backup,
     pub pd: PdState,
     pub safe_points: SafePoints,
@@ -28,6 +31,7 @@ impl State {
     pub fn collect_up_to(&mut self, target: u64) -> u64 {
         if target > self.safe_points.gc() {
             self.mvcc.gc(target);
+            self.disks.safe_points.push((Instant::now(), target));
         }
         self.safe_points.raise_gc(target)
     }

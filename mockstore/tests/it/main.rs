@@ -2,6 +2,7 @@
 
 mod batches;
 mod crashes;
+mod disks;
 mod faults;
 mod layers;
 mod log_backup;

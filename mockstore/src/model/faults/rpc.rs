@@ -84,6 +84,10 @@ rpcs! {
         LeaseTimeToLive = "/etcdserverpb.Lease/LeaseTimeToLive",
         MemberList = "/etcdserverpb.Cluster/MemberList",
         HealthCheck = "/grpc.health.v1.Health/Check",
+        Compact = "/debugpb.Debug/Compact",
+        GetMetrics = "/debugpb.Debug/GetMetrics",
+        GetStoreInfo = "/debugpb.Debug/GetStoreInfo",
+        GetRangeProperties = "/debugpb.Debug/GetRangeProperties",
     }
 }
 

@@ -5,8 +5,9 @@
 use std::collections::{BTreeMap, HashSet};
 
 use bytes::Bytes;
+use locktide_proto::kvrpcpb::Op;
 
-use super::history::{History, Record};
+use super::history::{History, Journaled, Record};
 use super::lock::{Held, Lock};
 use super::{Engine, Refusal, Scope};
 
@@ -56,6 +57,22 @@ impl Engine {
         result
     }
 
+    /// Leaves on `key` what a whole transaction would.
+    pub fn commit_unlocked(
+        &mut self,
+        key: Bytes,
+        op: Op,
+        value: Bytes,
+        start_ts: u64,
+        commit_ts: u64,
+    ) {
+        assert!(self.lock(&key).is_none(), "cannot write {key:?}, which is locked");
+        self.apply(
+            key,
+            Edit::Record(Record { op, value, start_ts, commit_ts, ..Record::default() }),
+        );
+    }
+
     fn apply(&mut self, key: Bytes, edit: Edit) {
         match edit {
             Edit::Store(_) | Edit::HoldInMemory(_) => self.writes.locks += 1,
@@ -70,10 +87,14 @@ impl Engine {
                 };
             }
             Edit::HoldInMemory(lock) => _ = self.in_memory.insert(key, lock),
-            Edit::Record(record) => self.histories.entry(key).or_default().put(record),
+            Edit::Record(record) => {
+                self.journal.push((key.clone(), Journaled::Put(record.clone())));
+                self.histories.entry(key).or_default().put(record);
+            }
             Edit::RemoveRecord(commit_ts) => {
                 if let Some(history) = self.histories.get_mut(&key) {
                     history.remove(commit_ts);
+                    self.journal.push((key, Journaled::Remove(commit_ts)));
                 }
             }
         }

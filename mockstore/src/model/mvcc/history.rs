@@ -4,13 +4,16 @@
 //! commit computes its timestamp, so the two can collide. The commit then stays and carries a flag.
 
 use bytes::Bytes;
-use locktide_proto::kvrpcpb::Op;
+use locktide_proto::kvrpcpb::{MvccWrite, Op};
 use smallvec::SmallVec;
 
 use super::lock::Lock;
 
+/// TiKV keeps a value up to this long inside its lock or record, and a longer one apart.
+pub(super) const SHORT_VALUE: usize = 255;
+
 #[derive(Clone, Default)]
-pub(super) struct Record {
+pub(crate) struct Record {
     /// `Put`, `Del`, `Lock` or `Rollback`.
     pub op: Op,
     pub value: Bytes,
@@ -20,6 +23,13 @@ pub(super) struct Record {
     pub is_protected: bool,
     /// A commit that also stands for the rollback of the transaction that started at `commit_ts`.
     pub hides_rollback: bool,
+}
+
+/// A change to the history of a key.
+pub(crate) enum Journaled {
+    Put(Record),
+    /// The record at this timestamp is removed.
+    Remove(u64),
 }
 
 /// How a transaction ended on a key.
@@ -34,7 +44,7 @@ pub(super) enum TxnEnd {
 pub(super) struct History(SmallVec<[Record; 1]>);
 
 impl Record {
-    pub fn commit_of(lock: &Lock, commit_ts: u64) -> Self {
+    pub(super) fn commit_of(lock: &Lock, commit_ts: u64) -> Self {
         Self {
             op: lock.op,
             value: lock.value.clone(),
@@ -47,6 +57,29 @@ impl Record {
 
     pub fn rollback(start_ts: u64, is_protected: bool) -> Self {
         Self { op: Op::Rollback, start_ts, commit_ts: start_ts, is_protected, ..Self::default() }
+    }
+
+    pub fn has_long_value(&self) -> bool {
+        self.value.len() > SHORT_VALUE
+    }
+
+    pub fn short_value(&self) -> Bytes {
+        match self.is_protected {
+            true => Bytes::from_static(b"p"),
+            false if self.has_long_value() => Bytes::new(),
+            false => self.value.clone(),
+        }
+    }
+
+    /// Leaves out, as TiKV 8.5 does, the flag of a commit that hides a rollback.
+    pub fn to_wire(&self) -> MvccWrite {
+        MvccWrite {
+            r#type: self.op.into(),
+            start_ts: self.start_ts,
+            commit_ts: self.commit_ts,
+            short_value: self.short_value(),
+            ..Default::default()
+        }
     }
 
     pub fn rolls_back(&self, start_ts: u64) -> bool {

@@ -37,6 +37,7 @@ use std::ops::Bound::{Excluded, Included, Unbounded};
 
 use bytes::Bytes;
 use history::History;
+pub(crate) use history::{Journaled, Record};
 use lock::Held;
 use refusal::Refusal;
 
@@ -48,6 +49,8 @@ pub(crate) struct Engine {
     /// Pessimistic locks that only the region's leader knows. One hides a stored lock on its key.
     in_memory: BTreeMap<Bytes, Held>,
     histories: BTreeMap<Bytes, History>,
+    /// Every change to a history, in order, for the disks to follow.
+    pub journal: Vec<(Bytes, Journaled)>,
     /// The history of every key that has no record.
     blank: History,
     /// `(start_ts, store)` for each transaction that a store has seen commit.
@@ -94,6 +97,14 @@ impl Engine {
         for key in keys {
             self.in_memory.remove(&key);
         }
+    }
+
+    /// Runs `read` as a follower, which knows nothing of the locks in its leader's memory.
+    pub fn as_follower<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let in_memory = std::mem::take(&mut self.in_memory);
+        let reply = read(self);
+        self.in_memory = in_memory;
+        reply
     }
 
     /// What has been written since the last call.

@@ -29,6 +29,8 @@ pub(crate) struct Topology {
     slots: Vec<Option<RegionInfo>>,
     by_start: BTreeMap<Bytes, u64>,
     stores: Vec<StoreInfo>,
+    /// Rises whenever a replica may have moved.
+    pub edits: u64,
 }
 
 impl Topology {
@@ -118,6 +120,7 @@ impl Topology {
     }
 
     pub fn region_mut(&mut self, id: u64) -> &mut RegionInfo {
+        self.edits += 1;
         let region = slot(id).and_then(|slot| self.slots.get_mut(slot)?.as_mut());
         region.expect("the region was found under the same lock")
     }

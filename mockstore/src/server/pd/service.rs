@@ -43,11 +43,14 @@ impl Pd for super::Member {
 
     async fn get_store(&self, request: Request<GetStoreRequest>) -> Answer<GetStoreResponse> {
         let GetStoreRequest { header, store_id } = request.into_inner();
-        let state = self.lead(&header)?;
+        let mut state = self.lead(&header)?;
         let found = state.topology.store(store_id).map(|store| Some(self.describe_store(store)));
         let (header, store) =
             self.report(found.ok_or_else(|| format!("invalid store ID {store_id}, not found")));
-        Ok(GetStoreResponse { header, store, stats: None }.into())
+        let disk = store.is_some().then(|| state.disks.of(store_id));
+        let stats =
+            disk.map(|disk| StoreStats { capacity: disk.capacity, available: disk.available });
+        Ok(GetStoreResponse { header, store, stats }.into())
     }
 
     async fn get_all_stores(
