@@ -1,4 +1,6 @@
 //! Memtables, files and compaction, through the debug service.
+//!
+//! The counts of passes, memtables and shared files are what TiKV 8.5.6 gave for the same steps.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -8,7 +10,7 @@ use locktide_proto::debugpb::BottommostLevelCompaction::{self, *};
 use locktide_proto::debugpb::debug_client::DebugClient;
 use locktide_proto::debugpb::*;
 use locktide_proto::{kvrpcpb, metapb, pdpb};
-use mockstore::{Cluster, Debris, Effect, Fault, KeyRange, Node, Rpc};
+use mockstore::{Cluster, Effect, Fault, KeyRange, Node, Rpc};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::wire::{self, channel, encoded};
@@ -159,6 +161,14 @@ async fn neighbours_share_a_file_and_are_compacted_together() {
     pass_with_safe_point(&cluster).await;
     store.compact_range("write", Skip, "za", "zb").await;
     assert_eq!(cluster.stored(1, &KeyRange::prefix("d")).versions, 100);
+
+    // The marks' tombstones lie outside the range, so no pass over it flushes them.
+    for _ in 0..2 {
+        store.compact_range("write", IfHaveCompactionFilter, "za", "zb").await;
+        assert_eq!((store.flushed().await, store.scanned_versions().await), ([200, 100, 600], 100));
+    }
+    store.compact("write", IfHaveCompactionFilter).await;
+    assert_eq!(store.flushed().await, [100, 0, 600]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -259,16 +269,10 @@ async fn a_store_tells_of_its_disk() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_follower_scans_for_locks_if_asked_for_a_replica_read() {
+async fn a_follower_refuses_a_lock_scan_even_as_a_replica_read() {
     let cluster = Cluster::builder().build();
-    cluster.plant(Debris::Shared, ["a", "s"]);
     let leader = wire::context(&cluster, "a").await;
     let peer = leader.peer.map(|peer| metapb::Peer { id: peer.id + 1, store_id: 2, ..peer });
-    let follower = kvrpcpb::Context { peer, ..leader.clone() };
-    assert!(wire::region_error(&cluster, &follower).await.not_leader.is_some());
-
-    let follower = kvrpcpb::Context { replica_read: true, ..follower };
-    assert_eq!(wire::lock_count(&cluster, &follower).await, 2);
-    cluster.drop_leader("a");
+    let follower = kvrpcpb::Context { peer, replica_read: true, ..leader };
     assert!(wire::region_error(&cluster, &follower).await.not_leader.is_some());
 }

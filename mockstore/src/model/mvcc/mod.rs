@@ -99,14 +99,6 @@ impl Engine {
         }
     }
 
-    /// Runs `read` as a follower, which knows nothing of the locks in its leader's memory.
-    pub fn as_follower<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
-        let in_memory = std::mem::take(&mut self.in_memory);
-        let reply = read(self);
-        self.in_memory = in_memory;
-        reply
-    }
-
     /// What has been written since the last call.
     pub fn take_writes(&mut self) -> Writes {
         std::mem::take(&mut self.writes)

@@ -35,10 +35,10 @@ impl Store {
         }
         let mut state = self.cluster.state();
         let State { topology, mvcc, .. } = &mut *state;
-        let region = routing::check(topology, self.id, command.context(), C::RPC);
-        let (id, leader, (start, end)) =
+        let region = routing::check(topology, self.id, command.context());
+        let (id, (start, end)) =
             match region.and_then(|region| command.check_keys(region).map(|()| region)) {
-                Ok(region) => (region.id, region.leader, region.raw_bounds()),
+                Ok(region) => (region.id, region.raw_bounds()),
                 Err(error) => return Ok(Applied::refusal::<C>(error)),
             };
         if C::RPC == Rpc::ScanLock {
@@ -49,11 +49,7 @@ impl Store {
 
         // Planted transactions reach the engine directly, and cost no time.
         mvcc.take_writes();
-        let scope = Scope { store: self.id, start, end, max_ts };
-        let reply = match leader == Some(self.id) {
-            true => command.execute(mvcc, scope),
-            false => mvcc.as_follower(|mvcc| command.execute(mvcc, scope)),
-        };
+        let reply = command.execute(mvcc, Scope { store: self.id, start, end, max_ts });
         if let Some(cause) = mvcc.take_crash() {
             return Err(self.crash::<C>(cause));
         }
