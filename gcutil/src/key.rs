@@ -4,11 +4,16 @@ use std::fmt;
 
 use bytes::Bytes;
 
+use crate::key_style::DESCRIBE;
 use crate::{KeyStyle, Redactable};
+
+/// Enough of a key to recognise it, on a line that can still be read.
+const BYTES_SHOWN: usize = 128;
 
 /// A raw key, as it appears in TiKV's requests and locks. Clones share the bytes.
 ///
-/// It displays in the process's [`KeyStyle`], each of which is safe on a terminal.
+/// It displays in the process's [`KeyStyle`], each of which is safe on a terminal. Escaped
+/// text is cut short if it is long. `{:#}`, `{:?}` and hex always give the raw key, and all of it.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key(Bytes);
 
@@ -77,10 +82,15 @@ impl AsRef<[u8]> for Key {
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if KeyStyle::Hex.is_set() {
-            return write!(f, "{self:x}");
+        if !KeyStyle::Escaped.is_set() || f.alternate() {
+            fmt::Debug::fmt(self, f)
+        } else if let Some(words) = DESCRIBE.get().and_then(|describe| describe(self)) {
+            write!(f, "<{words}>")
+        } else if self.0.len() > BYTES_SHOWN {
+            write!(f, "{:?}... ({} bytes)", Self(self.0.slice(..BYTES_SHOWN)), self.0.len())
+        } else {
+            fmt::Debug::fmt(self, f)
         }
-        write!(f, "{}", Redactable(format_args!("\"{}\"", self.0.escape_ascii())))
     }
 }
 
@@ -92,6 +102,9 @@ impl fmt::LowerHex for Key {
 
 impl fmt::Debug for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
+        if KeyStyle::Hex.is_set() {
+            return write!(f, "{self:x}");
+        }
+        write!(f, "{}", Redactable(format_args!("\"{}\"", self.0.escape_ascii())))
     }
 }

@@ -1,11 +1,16 @@
 //! How keys are printed, since they can hold user data.
 
 use std::fmt::{self, Display};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, Ordering};
+
+use crate::Key;
 
 static CURRENT: AtomicU8 = AtomicU8::new(KeyStyle::Escaped as u8);
 
-/// How every [`Key`](crate::Key) of this process prints itself, in reports, errors and logs.
+pub(crate) static DESCRIBE: OnceLock<fn(&Key) -> Option<String>> = OnceLock::new();
+
+/// How every [`Key`] of this process prints itself, in reports, errors and logs.
 ///
 /// ```
 /// use gcutil::{KeyRange, KeyStyle, Redactable};
@@ -20,7 +25,8 @@ static CURRENT: AtomicU8 = AtomicU8::new(KeyStyle::Escaped as u8);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum KeyStyle {
-    /// In quotes, with each unprintable byte escaped. A process starts with this.
+    /// In quotes, with each unprintable byte escaped, or [in words](Self::describe_with).
+    /// A process starts with this.
     Escaped,
     /// In hex.
     Hex,
@@ -38,7 +44,14 @@ impl KeyStyle {
         CURRENT.store(self as u8, Ordering::Relaxed);
     }
 
-    pub(crate) fn is_set(self) -> bool {
+    /// Under [`Self::Escaped`], makes each key that `describe` has words for print as `<words>`.
+    /// They must be safe on a terminal. Only the first call in a process counts.
+    pub fn describe_with(describe: fn(&Key) -> Option<String>) {
+        DESCRIBE.get_or_init(|| describe);
+    }
+
+    /// Tells whether this is the process's style.
+    pub fn is_set(self) -> bool {
         CURRENT.load(Ordering::Relaxed) == self as u8
     }
 }

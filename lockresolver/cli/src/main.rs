@@ -20,6 +20,7 @@ mod signal;
 use std::process::ExitCode;
 
 use anyhow::Context;
+use locktide_ops::{KeyStyle, layout};
 
 use crate::commands::Cli;
 use crate::exit::Exit;
@@ -29,6 +30,7 @@ use crate::exit::Exit;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    KeyStyle::describe_with(layout::describe);
     let cli: Cli = match config::load() {
         Ok(cli) => cli,
         Err(exit) => return exit.into(),

@@ -20,6 +20,7 @@ mod backup;
 mod cluster;
 mod daemon;
 pub mod diagnosis;
+pub mod layout;
 #[doc(hidden)]
 pub mod units;
 
