@@ -22,12 +22,15 @@ pub struct RegionView {
     pub version: u64,
     /// The store that leads, if one does.
     pub leader: Option<u64>,
+    /// The TiKV stores that hold a replica.
+    pub replicas: Vec<u64>,
 }
 
 impl RegionView {
     fn of(region: &RegionInfo) -> Self {
         let (start, end) = region.raw_bounds();
-        Self { id: region.id, start, end, version: region.version, leader: region.leader }
+        let replicas = region.voters().collect();
+        Self { id: region.id, start, end, version: region.version, leader: region.leader, replicas }
     }
 }
 

@@ -269,10 +269,21 @@ async fn a_store_tells_of_its_disk() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_follower_refuses_a_lock_scan_even_as_a_replica_read() {
+async fn a_follower_serves_a_replica_read_of_keys_but_not_of_locks() {
     let cluster = Cluster::builder().build();
     let leader = wire::context(&cluster, "a").await;
     let peer = leader.peer.map(|peer| metapb::Peer { id: peer.id + 1, store_id: 2, ..peer });
     let follower = kvrpcpb::Context { peer, replica_read: true, ..leader };
     assert!(wire::region_error(&cluster, &follower).await.not_leader.is_some());
+
+    let is_served = async |context| {
+        let request =
+            kvrpcpb::BatchGetRequest { context: Some(context), keys: vec!["a".into()], version: 1 };
+        let reply = wire::store(&cluster, 2).kv_batch_get(request).await.unwrap();
+        reply.into_inner().region_error.is_none()
+    };
+    assert!(is_served(follower.clone()).await);
+    assert!(!is_served(kvrpcpb::Context { replica_read: false, ..follower.clone() }).await);
+    cluster.stop(Node::Store(1));
+    assert!(!is_served(follower).await);
 }

@@ -4,7 +4,8 @@ use bytes::Bytes;
 use locktide_proto::errorpb::{self, Error};
 use locktide_proto::kvrpcpb::Context;
 
-use crate::model::topology::{RegionInfo, Topology};
+use crate::model::faults::Rpc;
+use crate::model::topology::{Health, RegionInfo, Topology};
 
 /// How many left neighbours TiKV lists in `EpochNotMatch`, for a client that missed a split.
 const MAX_SIBLINGS: usize = 10;
@@ -16,6 +17,7 @@ pub(super) fn check<'a>(
     topology: &'a Topology,
     store: u64,
     context: Option<&Context>,
+    rpc: Rpc,
 ) -> RegionResult<&'a RegionInfo> {
     let peer = context.and_then(|context| context.peer).unwrap_or_default();
     let region_id = context.map_or(0, |context| context.region_id);
@@ -33,7 +35,11 @@ pub(super) fn check<'a>(
         let detail = errorpb::MismatchPeerId { request_peer_id: peer.id, store_peer_id };
         return Err(error("mismatch peer id", |e| e.mismatch_peer_id = Some(detail)));
     }
-    if region.leader != Some(store) {
+    // A follower first asks its leader how far it must have applied. A lock scan ignores the flag.
+    let is_up = |id| topology.store(id).is_some_and(|store| store.health == Health::Up);
+    let is_replica_read = matches!(rpc, Rpc::Get | Rpc::BatchGet | Rpc::Scan)
+        && context.is_some_and(|context| context.replica_read);
+    if region.leader != Some(store) && !(is_replica_read && region.leader.is_some_and(is_up)) {
         let detail = errorpb::NotLeader { region_id, leader: region.leader_peer() };
         return Err(error("peer is not leader", |e| e.not_leader = Some(detail)));
     }

@@ -7,6 +7,7 @@ use tonic::Status;
 
 use super::routing::{self, RegionResult, key_not_in_region, message_only};
 use super::store::{Applied, Store};
+use crate::model::faults::Rpc;
 use crate::model::keys::encode;
 use crate::model::mvcc::Writes;
 
@@ -30,7 +31,7 @@ impl Store {
     fn split_region_at(&self, request: &SplitRegionRequest) -> RegionResult<Vec<metapb::Region>> {
         let bounds = bounds(request);
         let topology = &mut self.cluster.state().topology;
-        let region = routing::check(topology, self.id, request.context.as_ref())?;
+        let region = routing::check(topology, self.id, request.context.as_ref(), Rpc::SplitRegion)?;
         if let Some(foreign) = bounds.iter().find(|bound| !region.contains(bound)) {
             return Err(key_not_in_region(foreign.clone(), region));
         }

@@ -35,7 +35,7 @@ impl Store {
         }
         let mut state = self.cluster.state();
         let State { topology, mvcc, .. } = &mut *state;
-        let region = routing::check(topology, self.id, command.context());
+        let region = routing::check(topology, self.id, command.context(), C::RPC);
         let (id, (start, end)) =
             match region.and_then(|region| command.check_keys(region).map(|()| region)) {
                 Ok(region) => (region.id, region.raw_bounds()),
