@@ -50,6 +50,8 @@ pub enum Role {
     GcWorker,
     /// Advancing the log-backup checkpoint. TiDB servers stand in this election too.
     Advancer,
+    /// Compacting garbage away.
+    Reclaimer,
 }
 
 /// Proof of one term of leadership. A write that carries it fails once the term is over.

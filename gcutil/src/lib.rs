@@ -51,6 +51,7 @@ mod round_log;
 mod safe_point;
 #[cfg(feature = "serde")]
 mod serialize;
+pub mod storage;
 mod sweep;
 mod tally;
 mod timestamp;

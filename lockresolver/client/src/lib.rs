@@ -42,6 +42,7 @@ mod etcd;
 mod gc;
 mod pd;
 mod routing;
+mod storage;
 mod tikv;
 mod transport;
 mod txn;

@@ -57,6 +57,7 @@ impl Etcd {
 fn prefix_of(role: Role) -> Result<&'static str> {
     match role {
         Role::GcWorker => Ok("/locktide/gc/owner/"),
+        Role::Reclaimer => Ok("/locktide/reclaim/owner/"),
         Role::Advancer => Ok("/tidb/br-stream/owner/"),
         _ => Err(Error::new(ErrorKind::Unsupported, format!("there is no election for {role:?}"))),
     }

@@ -70,7 +70,7 @@ mod tests {
     fn route(start: u8, end: u8, version: u64) -> Arc<Route> {
         let range = KeyRange::new(key(start), Some(key(end))).unwrap();
         let region = Region::new(RegionId(start.into()), version, range, None);
-        Arc::new(Route { region, conf_version: 1, voters: Box::new([]) })
+        Arc::new(Route { region, conf_version: 1, voters: Box::new([]), learners: Box::new([]) })
     }
 
     #[test]

@@ -61,6 +61,23 @@ impl Router {
         self.cache.lock().remove(route);
     }
 
+    /// Returns the first regions of `range`, at least one.
+    pub(crate) async fn list(
+        &self,
+        range: &KeyRange,
+        limit: NonZeroU32,
+    ) -> Result<Vec<Arc<Route>>> {
+        let mut backoff = self.pd.backoff();
+        loop {
+            let routes = self.list_once(range, limit).await?;
+            if !routes.is_empty() {
+                return Ok(routes);
+            }
+            let fault = format!("PD knows no region at {}", range.start());
+            backoff.pause_after(unavailable(fault)).await?;
+        }
+    }
+
     fn cached(&self, key: &Key) -> Option<Arc<Route>> {
         self.cache.lock().get(key).cloned()
     }
@@ -152,15 +169,8 @@ impl Client {
 #[async_trait]
 impl RegionLocator for Client {
     async fn scan_regions(&self, range: &KeyRange, limit: NonZeroU32) -> Result<Vec<Region>> {
-        let mut backoff = self.pd().backoff();
-        loop {
-            let routes = self.0.router.list_once(range, limit).await?;
-            if !routes.is_empty() {
-                return Ok(routes.iter().map(|route| route.region.clone()).collect());
-            }
-            let fault = format!("PD knows no region at {}", range.start());
-            backoff.pause_after(unavailable(fault)).await?;
-        }
+        let routes = self.0.router.list(range, limit).await?;
+        Ok(routes.iter().map(|route| route.region.clone()).collect())
     }
 
     async fn stores(&self) -> Result<Vec<Store>> {

@@ -12,6 +12,7 @@ pub(crate) struct Route {
     pub(crate) conf_version: u64,
     /// The replicas that can lead. Learners, witnesses and TiFlash cannot.
     pub(crate) voters: Box<[Replica]>,
+    pub(crate) learners: Box<[Replica]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +48,7 @@ impl Route {
             region: Region::new(id, epoch.version, range, leader),
             conf_version: epoch.conf_ver,
             voters,
+            learners: region.peers.iter().filter_map(Replica::learner).collect(),
         }))
     }
 
@@ -74,6 +76,11 @@ impl Route {
         Ok(routes)
     }
 
+    /// Returns the replicas that hold data.
+    pub(crate) fn replicas(&self) -> impl Iterator<Item = Replica> {
+        self.voters.iter().chain(&self.learners).copied()
+    }
+
     pub(crate) fn leader(&self) -> Option<Replica> {
         self.voters.iter().copied().find(|voter| Some(voter.store) == self.region.leader)
     }
@@ -92,5 +99,10 @@ impl Replica {
     pub(crate) fn voter(peer: &metapb::Peer) -> Option<Self> {
         let can_lead = peer.id != 0 && !peer.is_witness && peer.role() != PeerRole::Learner;
         can_lead.then_some(Self { id: peer.id, store: StoreId(peer.store_id) })
+    }
+
+    fn learner(peer: &metapb::Peer) -> Option<Self> {
+        let is_learner = !peer.is_witness && peer.role() == PeerRole::Learner;
+        is_learner.then_some(Self { id: peer.id, store: StoreId(peer.store_id) })
     }
 }

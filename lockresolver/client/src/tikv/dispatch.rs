@@ -100,7 +100,12 @@ impl Client {
         sent.map_ok(|sent| sent.expect("no region was declined"))
     }
 
-    fn context<R: Request>(&self, route: &Route, replica: Replica, own: Context) -> Context {
+    pub(super) fn context<R: Request>(
+        &self,
+        route: &Route,
+        replica: Replica,
+        own: Context,
+    ) -> Context {
         let Region { id, version, .. } = route.region;
         let store_id = replica.store.0;
         Context {

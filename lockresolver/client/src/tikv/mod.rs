@@ -6,6 +6,7 @@
 
 mod batch;
 mod calls;
+mod catch_up;
 mod cause;
 mod dispatch;
 mod guard;
@@ -23,3 +24,4 @@ pub(crate) use self::guard::CrashGuard;
 pub use self::history::History;
 pub(crate) use self::link::Link;
 pub(crate) use self::stores::Stores;
+pub(crate) use self::versions::has_shared_locks;

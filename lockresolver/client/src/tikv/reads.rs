@@ -14,7 +14,7 @@ use crate::routing::Route;
 use crate::{Client, Newest, Outcome, refused};
 
 /// Every record is newer than this, so a read here meets a conflict and never loads a value.
-const BEFORE_ALL: u64 = 1;
+pub(super) const BEFORE_ALL: u64 = 1;
 /// The first byte of the transactional keys of API V2.
 const V2_PREFIX: &[u8] = b"x";
 /// A stored key is the encoded key and then this many bytes of timestamp.

@@ -29,13 +29,20 @@ impl Client {
 }
 
 /// A version that does not parse is no release, so it is a build of recent source.
+fn release(version: &str) -> Option<[u64; 3]> {
+    let mut numbers = version.split(['.', '-', '+']).map(|number| number.parse().ok());
+    Some([numbers.next()??, numbers.next()??, numbers.next()??])
+}
+
 fn is_outdated(version: &str) -> bool {
-    let mut numbers = version.split(['.', '-', '+']).map(|number| number.parse::<u64>().ok());
-    match [(); 3].map(|()| numbers.next().flatten()) {
-        [Some(6), Some(5), Some(patch)] => patch < 3,
-        [Some(major), Some(minor), Some(_)] => (major, minor) < (7, 1),
-        _ => false,
+    match release(version) {
+        Some([6, 5, patch]) => patch < 3,
+        release => release.is_some_and(|release| release < [7, 1, 0]),
     }
+}
+
+pub(crate) fn has_shared_locks(version: &str) -> bool {
+    release(version).is_none_or(|release| release >= [8, 5, 6])
 }
 
 #[cfg(test)]
