@@ -44,6 +44,23 @@ groups:
         annotations:
           summary: Another program moves the GC safe point, and may ignore the retention and the holds.
 
+      - alert: LocktideReclaimLeavesStore
+        expr: max by (job, store, reason) (locktide_reclaim_store_left)
+        for: 2h
+        labels: { severity: warning }
+        annotations:
+          summary: Reclaim cannot compact store {{ $labels.store }} ({{ $labels.reason }}). The log says more.
+
+      # Longer than a day, so that a nightly window has had its turn.
+      - alert: LocktideGarbageStays
+        expr: >
+          max by (job, store) (locktide_collectable_versions / locktide_store_versions) > 0.5
+          and max by (job, store) (locktide_collectable_bytes) > 2^30
+        for: 26h
+        labels: { severity: warning }
+        annotations:
+          summary: Over half of store {{ $labels.store }} is garbage that could go. Run `locktide space`.
+
       - alert: LocktideBackupLagging
         expr: >
           max by (job, task) (locktide_backup_lag_seconds) > 10 * 60

@@ -196,6 +196,35 @@ tests:
         exp_samples:
           - { labels: '{alertname="LocktideBackupBroken", task="pitr"}', value: 1 }
 
+  - name: a store that reclaim keeps leaving is named, and then so is its garbage
+    interval: 4m
+    input_series:
+      - series: locktide_build_info{job="kv"}
+        values: 1x420
+      - series: locktide_reclaim_store_left{job="kv", store="1", reason="short_of_disk"}
+        values: 1x40
+      - series: locktide_store_versions{job="kv", store="1"}
+        values: 1000x420
+      - series: locktide_collectable_versions{job="kv", store="1"}
+        values: 600x420
+      - series: locktide_collectable_bytes{job="kv", store="1"}
+        values: 2000000000x420
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 1h
+        exp_samples: []
+      - expr: *firing
+        eval_time: 2h10m
+        exp_samples:
+          - { labels: '{alertname="LocktideReclaimLeavesStore"}', value: 1 }
+      - expr: *firing
+        eval_time: 25h
+        exp_samples: []
+      - expr: *firing
+        eval_time: 27h
+        exp_samples:
+          - { labels: '{alertname="LocktideGarbageStays"}', value: 1 }
+
   - name: a short outage of PD is tolerated
     interval: 1m
     input_series:

@@ -10,6 +10,7 @@ use crate::metadata::{Metadata, Package};
 
 const GCUTIL: &str = "locktide-gcutil";
 const GCWORKER: &str = "locktide-gcworker";
+const RECLAIM: &str = "locktide-reclaim";
 const ADVANCER: &str = "locktide-advancer";
 const PROTO: &str = "locktide-proto";
 const CLIENT: &str = "locktide-client";
@@ -21,19 +22,23 @@ const OPS: &str = "locktide-ops";
 const LAYERS: &[(&str, &[&str])] = &[
     (GCUTIL, &[]),
     (GCWORKER, &[GCUTIL]),
+    (RECLAIM, &[GCUTIL]),
     (ADVANCER, &[GCUTIL]),
     (PROTO, &[]),
     (CLIENT, &[GCUTIL, PROTO]),
     (RESOLVER, &[GCUTIL, CLIENT]),
     (MOCKSTORE, &[GCUTIL, PROTO]),
-    (OPS, &[GCUTIL, GCWORKER, ADVANCER, CLIENT, RESOLVER]),
+    (OPS, &[GCUTIL, GCWORKER, RECLAIM, ADVANCER, CLIENT, RESOLVER]),
     ("locktide", &[OPS, MOCKSTORE]),
-    ("locktide-sim", &[GCUTIL, GCWORKER, ADVANCER, PROTO, CLIENT, RESOLVER, MOCKSTORE, "xtask"]),
+    (
+        "locktide-sim",
+        &[GCUTIL, GCWORKER, RECLAIM, ADVANCER, PROTO, CLIENT, RESOLVER, MOCKSTORE, "xtask"],
+    ),
     ("xtask", &[]),
 ];
 
 /// The crates that speak only in domain types, and so have no use for gRPC or protobuf.
-const ABOVE_THE_WIRE: &[&str] = &[GCUTIL, GCWORKER, ADVANCER, RESOLVER, OPS];
+const ABOVE_THE_WIRE: &[&str] = &[GCUTIL, GCWORKER, RECLAIM, ADVANCER, RESOLVER, OPS];
 
 pub fn run() -> Result<()> {
     let packages = Metadata::load()?.packages;

@@ -15,6 +15,7 @@ mod exit;
 mod metrics;
 mod output;
 mod parse;
+mod prefix;
 mod signal;
 
 use std::process::ExitCode;

@@ -6,6 +6,9 @@ use gcutil::{Clock, Result, Sweep};
 use gcworker::Worker;
 use lockresolver::{Census, Filter, Inspector, Resolver};
 use locktide_client::{Client, HoldGuard};
+use reclaim::Reclaimer;
+
+use crate::layout;
 
 /// A connected TiKV cluster. Clones share the connection, and its limits on load.
 ///
@@ -27,6 +30,17 @@ impl Cluster {
     /// Returns a worker that plans and runs GC rounds, or what is wrong with `config`.
     pub fn gc(&self, config: gcworker::Config) -> Result<Worker, gcworker::Error> {
         Worker::new(gcworker::Backend::new(self.0.clone(), self.resolver()), config)
+    }
+
+    /// Returns what counts garbage and compacts it away, or what is wrong with `config`.
+    ///
+    /// Keys are told apart by [`layout::owner`], whatever `config` says of their owners.
+    pub fn reclaimer(&self, mut config: reclaim::Config) -> Result<Reclaimer, reclaim::Error> {
+        config.owner_of = |key| {
+            let layout::Owner { prefix, name } = layout::owner(key);
+            reclaim::Owner::new(prefix, name)
+        };
+        Reclaimer::new(reclaim::Backend::new(self.0.clone()), config)
     }
 
     /// Lists the transactions that hold the selected locks, and changes nothing.

@@ -3,6 +3,7 @@
 //! A new job is one method of [`Daemon`], and a variant of [`Event`] for its reports.
 
 mod gc;
+mod reclaim;
 
 use std::sync::Arc;
 
@@ -31,6 +32,8 @@ pub enum Event<'a> {
     Gc(&'a gcworker::Event),
     /// A tick of the advancer.
     Advancer(&'a advancer::Report),
+    /// A change of reclaim's leader, or the end of a run.
+    Reclaim(&'a ::reclaim::Event),
 }
 
 /// Checks a job's settings, and returns the work that ends once [`Context::stop`] is cancelled.
@@ -66,6 +69,11 @@ impl Daemon {
                 advancer.run(stop.cancelled(), |report| on_event(Event::Advancer(report))).await;
             })
         })
+    }
+
+    /// Adds reclaim: a run whenever the GC safe point has moved, while this process leads.
+    pub fn reclaim(self, config: ::reclaim::Config) -> Self {
+        self.job(|context| reclaim::job(context, config))
     }
 
     /// Sets the function that gets every job's reports. The job waits for it to return.

@@ -30,6 +30,8 @@ pub use gcworker::{self, Config as GcConfig, Worker};
 pub use lockresolver::{self, Census, Filter};
 pub use locktide_client::{self as client, Client, HoldGuard};
 
+pub use reclaim::{self, Config as ReclaimConfig, Reclaimer};
+
 pub use crate::backup::{Backup, BackupAtRisk, BackupState, Overview};
 pub use crate::cluster::Cluster;
 #[doc(hidden)]

@@ -23,6 +23,10 @@ pub struct Grouped(pub u64);
 #[derive(Clone, Copy, Debug)]
 pub struct Count(pub u64, pub &'static str);
 
+/// A number of bytes: `18.5 MiB`.
+#[derive(Clone, Copy, Debug)]
+pub struct Size(pub u64);
+
 impl Date {
     /// Returns the date of a safe point, unless it was never set.
     pub fn if_set(safe_point: Timestamp) -> Option<Self> {
@@ -62,6 +66,12 @@ impl Display for Grouped {
             0..1000 => self.0.fmt(f),
             n => f.pad(&format!("{},{:03}", Self(n / 1000), n % 1000)),
         }
+    }
+}
+
+impl Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        bytesize::ByteSize(self.0).fmt(f)
     }
 }
 

@@ -12,6 +12,7 @@ mod locks;
 #[cfg(feature = "mock")]
 mod mock;
 mod run;
+mod space;
 mod status;
 
 use std::path::PathBuf;
@@ -26,6 +27,7 @@ const AFTER_HELP: &str = "\
 Examples:
   locktide status --pd 10.0.0.1:2379
   locktide gc --pd 10.0.0.1:2379 --retention 24h --dry-run
+  locktide space --pd 10.0.0.1:2379
   locktide run --pd 10.0.0.1:2379 --retention 24h
 
 Exit status:
@@ -59,6 +61,8 @@ enum Command {
     Demo(demo::Args),
     Status(status::Args),
     Gc(gc::Args),
+    Space(space::Args),
+    Reclaim(space::reclaim::Args),
     Run(run::Args),
     Locks(locks::Args),
     Hold(hold::Args),
@@ -95,6 +99,8 @@ impl Cli {
             Command::Demo(args) => demo::run(args, output).await,
             Command::Status(args) => status::run(args, self.config.as_deref(), output).await,
             Command::Gc(args) => gc::run(args, output).await,
+            Command::Space(args) => space::run(args, output).await,
+            Command::Reclaim(args) => space::reclaim::run(args, output).await,
             Command::Run(args) => run::run(args).await,
             Command::Locks(args) => locks::run(args, output).await,
             Command::Hold(args) => hold::run(args, output).await,

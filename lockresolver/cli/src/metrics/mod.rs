@@ -6,6 +6,7 @@
 mod advancer;
 mod cluster;
 mod gc;
+mod reclaim;
 
 use locktide_ops::Event;
 use prometheus::core::Collector;
@@ -17,6 +18,7 @@ use prometheus::{
 use self::advancer::AdvancerMetrics;
 use self::cluster::ClusterMetrics;
 use self::gc::GcMetrics;
+use self::reclaim::ReclaimMetrics;
 
 /// The labels of a gauge that has none, and that is left out until it is set.
 const UNLABELLED: &[&str] = &[];
@@ -25,6 +27,7 @@ const UNLABELLED: &[&str] = &[];
 pub struct Metrics {
     gc: GcMetrics,
     advancer: AdvancerMetrics,
+    reclaim: ReclaimMetrics,
     pub cluster: ClusterMetrics,
     catalog: Catalog,
 }
@@ -42,6 +45,7 @@ impl Metrics {
         Ok(Self {
             gc: GcMetrics::new(&catalog, gc)?,
             advancer: AdvancerMetrics::new(&catalog)?,
+            reclaim: ReclaimMetrics::new(&catalog)?,
             cluster: ClusterMetrics::default(),
             catalog,
         })
@@ -51,6 +55,7 @@ impl Metrics {
         match event {
             Event::Gc(event) => self.gc.count(event),
             Event::Advancer(report) => self.advancer.count(report),
+            Event::Reclaim(event) => self.reclaim.count(event),
             _ => {}
         }
     }

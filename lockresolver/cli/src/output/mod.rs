@@ -16,7 +16,7 @@ use std::io::{self, BufWriter, Write};
 
 use anyhow::Context;
 use locktide_ops::gcworker::Outcome;
-pub use locktide_ops::units::{Age, Count, Date, Grouped, part};
+pub use locktide_ops::units::{Age, Count, Date, Grouped, Size, part};
 use serde::Serialize;
 
 pub use self::keys::{KeyFlags, RedactFlag};

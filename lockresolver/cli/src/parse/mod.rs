@@ -1,7 +1,9 @@
 //! Readers for the values of flags. Each error says what to write instead.
 
 mod duration;
+mod share;
 mod time;
+mod window;
 
 use std::num::NonZeroU32;
 use std::time::Duration;
@@ -9,7 +11,9 @@ use std::time::Duration;
 use locktide_ops::gcworker::Config;
 
 pub use self::duration::{duration, positive_duration};
+pub use self::share::{count, share};
 pub use self::time::{TimeSpec, time};
+pub use self::window::window;
 use crate::output::Age;
 
 /// Reads a limit on load. Zero is refused, since it could mean either "nothing" or "no limit".

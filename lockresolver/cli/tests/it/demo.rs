@@ -20,6 +20,7 @@ async fn the_demo_tells_one_story_from_what_it_measured() {
     assert_eq!(settled, figure("/crash/clients"));
     assert_eq!(figure("/cleared/spared"), 1.0);
     assert!(figure("/ending/versions_dropped") > 0.0);
+    assert!(figure("/reclaimed/bytes_after") < figure("/reclaimed/bytes_before") / 10.0, "{story}");
 
     let text = text.exits(0).prints(&[
         &format!("leave {} orphan locks", story["crash"]["locks"]),

@@ -17,6 +17,7 @@ mod mock;
 mod read_only;
 mod released;
 mod run;
+mod space;
 mod status;
 mod terminal;
 mod tls;

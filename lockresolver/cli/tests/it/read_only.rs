@@ -3,7 +3,7 @@
 use mockstore::{Cluster, Rpc};
 
 /// The calls that change nothing. Naming these, and not the writes, makes a new call a failure.
-const READS: [Rpc; 16] = [
+const READS: &[Rpc] = &[
     Rpc::BatchCommands,
     Rpc::BatchGet,
     Rpc::EtcdRange,
@@ -13,11 +13,14 @@ const READS: [Rpc; 16] = [
     Rpc::GetGcState,
     Rpc::GetLastFlushTsOfRegion,
     Rpc::GetMembers,
+    Rpc::GetMetrics,
+    Rpc::GetRangeProperties,
     Rpc::GetRegionById,
     Rpc::GetStore,
     Rpc::HealthCheck,
     Rpc::MvccGetByKey,
     Rpc::ScanLock,
+    Rpc::ScanMvcc,
     Rpc::ScanRegions,
     Rpc::Tso,
 ];

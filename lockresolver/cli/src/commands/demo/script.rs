@@ -6,12 +6,12 @@ use anyhow::{Context, ensure};
 use locktide_ops::client::Client;
 use locktide_ops::gcutil::Timestamp;
 use locktide_ops::gcworker::Outcome;
-use locktide_ops::{AdvancerConfig, GcConfig, Worker};
+use locktide_ops::{AdvancerConfig, GcConfig, KeyRange, ReclaimConfig, Worker};
 use mockstore::{Cluster, Fate, Rpc};
 use tokio::time::{Instant, sleep};
 
-use super::story::{Cleared, Crash, Ending, Healthy, Lags, Story, Stuck};
-use super::workload::Workload;
+use super::story::{Cleared, Crash, Ending, Healthy, Lags, Reclaimed, Story, Stuck};
+use super::workload::{DIRECTORY, Workload};
 use crate::output::Age;
 
 const REGIONS: usize = 3_000;
@@ -46,6 +46,7 @@ pub async fn play() -> anyhow::Result<Story> {
     let (cleared, lags) = stage.with_advancer(AdvancerConfig::default(), recovery).await?;
 
     ensure!(stage.cluster.lock_count() == 0, "locks are left");
+    let reclaimed = stage.reclaim().await?;
     let ending =
         Ending { lags, records_intact: workload.verify()?, versions_dropped: workload.collected() };
     Ok(Story {
@@ -57,6 +58,7 @@ pub async fn play() -> anyhow::Result<Story> {
         stuck,
         cleared,
         ending,
+        reclaimed,
     })
 }
 
@@ -128,6 +130,20 @@ impl Stage {
             "GC is held back"
         );
         Ok((cleared, self.lags()?))
+    }
+
+    async fn reclaim(&self) -> anyhow::Result<Reclaimed> {
+        let stores = self.cluster.stores();
+        let stored = || stores.iter().map(|&store| self.cluster.stored(store, &KeyRange::all()));
+        let measure = || (stored().map(|it| it.versions).sum(), stored().map(|it| it.bytes).sum());
+        let (versions_before, bytes_before) = measure();
+        let mut config = ReclaimConfig::default();
+        config.range = KeyRange::prefix(DIRECTORY);
+        let report = self.ops.reclaimer(config)?.run_once(std::future::pending()).await?;
+        let ranges = report.stores.iter().map(|store| store.compacted as u64).min();
+        let ranges = ranges.filter(|&ranges| ranges > 0).context("a store was not compacted")?;
+        let (versions_after, bytes_after) = measure();
+        Ok(Reclaimed { versions_before, versions_after, bytes_before, bytes_after, ranges })
     }
 
     /// Runs an advancer for as long as `scene` lasts.

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use serde::Serialize;
 
-use crate::output::{Age, Count, Grouped};
+use crate::output::{Age, Count, Grouped, Size};
 
 #[derive(Serialize)]
 pub struct Story {
@@ -16,6 +16,7 @@ pub struct Story {
     pub stuck: Stuck,
     pub cleared: Cleared,
     pub ending: Ending,
+    pub reclaimed: Reclaimed,
 }
 
 /// How far the checkpoint and the GC safe point trail the clock.
@@ -61,9 +62,19 @@ pub struct Ending {
     pub versions_dropped: u64,
 }
 
+/// The totals are over all stores.
+#[derive(Serialize)]
+pub struct Reclaimed {
+    pub versions_before: u64,
+    pub versions_after: u64,
+    pub bytes_before: u64,
+    pub bytes_after: u64,
+    pub ranges: u64,
+}
+
 impl Display for Story {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { healthy, crash, stuck, cleared, ending, .. } = self;
+        let Self { healthy, crash, stuck, cleared, ending, reclaimed, .. } = self;
         let regions = Count(self.regions, "region");
         let lines = [
             format!("A mock cluster in virtual time: {}, {regions},", Count(self.stores, "store")),
@@ -90,7 +101,18 @@ impl Display for Story {
             "\n5. The live transaction commits, and GC follows the checkpoint.".to_owned(),
             format!("   {}", ending.lags),
             format!(
-                "\n6. The data is intact: all {} records hold the right value,",
+                "\n6. GC has freed nothing yet: the stores hold {}, in {}.",
+                Count(reclaimed.versions_before, "version"),
+                Size(reclaimed.bytes_before)
+            ),
+            format!(
+                "   Reclaim compacts {} on each, and leaves {}, in {}.",
+                Count(reclaimed.ranges, "range"),
+                Grouped(reclaimed.versions_after),
+                Size(reclaimed.bytes_after)
+            ),
+            format!(
+                "\n7. The data is intact: all {} records hold the right value,",
                 Grouped(ending.records_intact)
             ),
             format!("   and {} are gone.", Count(ending.versions_dropped, "old version")),

@@ -21,6 +21,12 @@ const CRASHES: [Debris; 4] = [
 /// The keys that each crashing transaction writes, each in a region of its own.
 const KEYS_PER_CRASH: usize = 3;
 
+/// The prefix of some keys that are written again and again.
+pub const DIRECTORY: &str = "directory/";
+const ENTRIES: usize = 200;
+const REWRITES: usize = 20;
+const ENTRY_BYTES: usize = 1000;
+
 pub struct Workload {
     cluster: Cluster,
     /// The value that each record must end with.
@@ -39,6 +45,9 @@ impl Workload {
         for (key, value) in &expected {
             outdated.push((key.clone(), cluster.put(key, "outdated")));
             cluster.put(key, value);
+        }
+        for _ in 0..REWRITES {
+            cluster.put_many((0..ENTRIES).map(|n| format!("{DIRECTORY}{n}")), ENTRY_BYTES);
         }
         Self { cluster: cluster.clone(), expected, outdated, crashed: Vec::new() }
     }

@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::exit_for;
 use super::report::{Common, resumes_at, unless_unset};
+use crate::commands::space::Glance;
 use crate::exit::Exit;
 use crate::output::{Age, Count, Date, Failures, Grouped, Progress, SweepBar, Table, outcome_name};
 
@@ -24,6 +25,7 @@ pub struct Forecast {
     proposed_safe_point: Date,
     refusal: Option<String>,
     breaks_backups: Vec<BackupAtRisk>,
+    garbage: Option<Glance>,
     #[serde(flatten)]
     findings: Findings,
 }
@@ -99,6 +101,7 @@ pub async fn forecast(
         proposed_safe_point: Date(plan.safe_point.max(plan.state.gc_safe_point)),
         refusal: plan.refusal.as_ref().map(explain_refusal),
         breaks_backups: cluster.backups_at_risk(worker).await?,
+        garbage: Glance::take(cluster).await,
         findings,
     })
 }
@@ -127,6 +130,7 @@ impl Display for Forecast {
                 }
                 writeln!(f, "Current  {}", common.describe(common.gc_safe_point_before))?;
                 common.write_limit(f)?;
+                self.garbage.iter().try_for_each(|it| writeln!(f, "Garbage  {it}"))?;
                 return self.findings.fmt(f);
             }
             Outcome::Blocked => writeln!(f, "GC would be BLOCKED. Safe point {proposed}.")?,

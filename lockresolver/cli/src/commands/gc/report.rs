@@ -118,7 +118,8 @@ impl Display for RoundReport {
                 self.write_work(f)?;
                 writeln!(
                     f,
-                    "TiKV drops the old versions as it compacts, which can be much later."
+                    "The old versions stay on disk until TiKV compacts them. To get the space back \
+                     now, run `locktide reclaim`."
                 )?;
             }
             Outcome::Blocked => {

@@ -59,12 +59,16 @@ pub struct Args {
 
     #[command(flatten)]
     advancer: AdvancerFlags,
+
+    #[command(flatten)]
+    reclaim: super::space::DaemonFlags,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     args.redact.apply();
     let connection = args.connection.config()?;
     let advancer = args.advancer.config()?;
+    let reclaim = args.reclaim.config();
     let mut gc = args.round.config(&args.connection);
     match &mut gc {
         Some(gc) => {
@@ -72,7 +76,9 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
             let (retention, interval) = (Age(gc.retention), Age(gc.interval));
             tracing::info!("GC keeps {retention} of history, with a round every {interval}");
         }
-        None if advancer.is_some() => tracing::info!("GC is off, because no --retention is given"),
+        None if advancer.is_some() || reclaim.is_some() => {
+            tracing::info!("GC is off, because no --retention is given")
+        }
         None => bail!(Usage("nothing to do: --no-advancer needs a --retention".to_owned())),
     }
 
@@ -96,15 +102,16 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     tracing::info!("connected to cluster {}", cluster.client().cluster_id());
     metrics.cluster.read_through(cluster.clone());
 
-    let (has_gc, was_idle) = (gc.is_some(), AtomicBool::new(false));
+    let (has_other_work, was_idle) = (gc.is_some() || reclaim.is_some(), AtomicBool::new(false));
     let mut daemon = cluster.daemon().on_event(move |event| {
         metrics.count(event);
-        if let (Event::Advancer(report), false) = (event, has_gc) {
+        if let (Event::Advancer(report), false) = (event, has_other_work) {
             warn_if_idle(report, &was_idle);
         }
     });
     daemon = advancer.into_iter().fold(daemon, Daemon::advancer);
     daemon = gc.into_iter().fold(daemon, Daemon::gc);
+    daemon = reclaim.into_iter().fold(daemon, Daemon::reclaim);
     daemon.run(stop).await?;
     Ok(Exit::Done)
 }

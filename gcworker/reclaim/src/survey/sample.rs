@@ -1,0 +1,136 @@
+//! Sharing a bounded sample among ranges. They take turns, so small ones are read whole.
+
+use std::collections::VecDeque;
+
+use gcutil::storage::{Change, Sample, Storage};
+use gcutil::{ErrorKind, Key, KeyRange, StoreId, Timestamp};
+
+use super::Part;
+use crate::counts::count_key;
+use crate::{Config, Counts, Owner};
+
+/// The most calls of one sample. Each costs the store a lock scan too.
+const PAGES: u64 = 2048;
+/// A sample may read this much for each version of its bound: 512 MB by default.
+const BYTES_PER_VERSION: u64 = 1024;
+const KEYS_PER_PAGE: u64 = 1024;
+const FEWEST_KEYS_PER_PAGE: u64 = 64;
+/// A store builds a key's whole history in memory, so a range with a longer one is left out.
+const LONGEST_HISTORY: u64 = 100_000;
+/// Keys that change owner more often than this in one page have no owner worth naming.
+const OWNERS_PER_PAGE: usize = 16;
+/// Stores that keep failing would otherwise cost a timeout for each range.
+const FAILURES: u32 = 3;
+
+/// What a sample may still read.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Budget {
+    versions: u64,
+    bytes: u64,
+    pages: u64,
+}
+
+impl Budget {
+    /// Returns one of `shares` equal parts of the bound.
+    pub(crate) fn new(config: &Config, shares: usize) -> Self {
+        let part = |whole: u64| whole.div_ceil(shares.max(1) as u64);
+        let versions = part(config.sample_versions);
+        Self { versions, bytes: versions.saturating_mul(BYTES_PER_VERSION), pages: part(PAGES) }
+    }
+
+    fn is_spent(self) -> bool {
+        self.versions == 0 || self.bytes == 0 || self.pages == 0
+    }
+}
+
+/// What the sample saw of one range.
+#[derive(Clone, Debug)]
+pub(crate) struct Sampled {
+    pub(crate) parts: Vec<Part>,
+    pub(crate) long_values: u64,
+    /// The keys that it did not reach.
+    pub(crate) rest: Option<KeyRange>,
+}
+
+pub(crate) struct Sampler<'a> {
+    pub(crate) storage: &'a dyn Storage,
+    pub(crate) safe_point: Timestamp,
+    pub(crate) owner_of: fn(&Key) -> Owner,
+    /// Why sampling has ended for good, if it has.
+    pub(crate) stopped_by: Option<String>,
+}
+
+impl Sampler<'_> {
+    /// Reads `ranges` from `stores`. `longest_history` gives what the files say of each range.
+    pub(crate) async fn read(
+        &mut self,
+        stores: &[StoreId],
+        ranges: &[KeyRange],
+        longest_history: impl Fn(usize) -> u64,
+        mut budget: Budget,
+    ) -> Vec<Sampled> {
+        let unread = |range: &KeyRange| Sampled {
+            parts: Vec::new(),
+            long_values: 0,
+            rest: Some(range.clone()),
+        };
+        let mut sampled: Vec<_> = ranges.iter().map(unread).collect();
+        let is_safe = |&at: &usize| longest_history(at) <= LONGEST_HISTORY;
+        let mut turns: VecDeque<_> = (0..ranges.len()).filter(is_safe).collect();
+        let mut failures = 0;
+        while self.stopped_by.is_none()
+            && !budget.is_spent()
+            && let Some(at) = turns.pop_front()
+        {
+            let Some(rest) = sampled[at].rest.clone() else { continue };
+            let fair = budget.versions / (turns.len() as u64 + 1);
+            let keys = fair.clamp(FEWEST_KEYS_PER_PAGE, KEYS_PER_PAGE) as u32;
+            budget.pages -= 1;
+            match self.storage.sample(stores, &rest, keys).await {
+                Ok(page) => {
+                    let read = self.count(&page, at, &mut sampled[at]);
+                    budget.versions = budget.versions.saturating_sub(read.versions);
+                    budget.bytes = budget.bytes.saturating_sub(read.bytes);
+                    sampled[at].rest = rest.after(&page.range);
+                    turns.push_back(at);
+                    failures = 0;
+                }
+                Err(error) => {
+                    tracing::debug!("{error:#}");
+                    failures += 1;
+                    if error.kind() == ErrorKind::Refused || failures == FAILURES {
+                        self.stopped_by = Some(format!("{error:#}"));
+                    }
+                }
+            }
+        }
+        sampled
+    }
+
+    /// Adds `page` to `sampled`, as one part for each owner, and returns its total.
+    fn count(&self, page: &Sample, within: usize, sampled: &mut Sampled) -> Counts {
+        let (counts, needs) = Default::default();
+        let empty = |range| Part { range, within, owner: None, counts, needs, is_exact: true };
+        let (mut parts, mut part) = (Vec::new(), empty(page.range.clone()));
+        for (key, versions) in &page.keys {
+            let owner = (parts.len() < OWNERS_PER_PAGE).then(|| (self.owner_of)(key));
+            if part.owner != owner
+                && part.counts.versions > 0
+                && let Some(before) = part.range.ending_at(Some(key))
+                && let Some(from) = part.range.after(&before)
+            {
+                parts.push(Part { range: before, ..std::mem::replace(&mut part, empty(from)) });
+            }
+            let (counts, needs) = count_key(versions, self.safe_point);
+            part.owner = owner;
+            part.counts += counts;
+            part.needs += needs;
+            sampled.long_values +=
+                versions.iter().filter(|version| version.change == Change::PutLong).count() as u64;
+        }
+        parts.push(part);
+        let total = parts.iter().map(|part| part.counts).sum();
+        sampled.parts.extend(parts);
+        total
+    }
+}

@@ -1,0 +1,89 @@
+//! What a run spares a store, and what one store's trouble costs.
+
+use std::sync::Arc;
+
+use mockstore::{Effect, Fault, Node, Rpc};
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use crate::support::*;
+
+const GIB: u64 = 1 << 30;
+
+#[tokio::test(start_paused = true)]
+async fn a_store_that_is_short_of_disk_or_behind_is_skipped() {
+    let cluster = littered();
+    cluster.set_disk_space(1, 100 * GIB, 4 * GIB);
+    cluster.set_pending_compaction_bytes(2, 40 * GIB);
+    let report = run(&cluster).await;
+    assert_eq!(setbacks(&report), [Some("short_of_disk"), Some("behind_on_compaction"), None]);
+    assert_eq!(cluster.count(Rpc::Compact), cluster.count_at(Node::Store(3), Rpc::Compact));
+    assert_eq!(stored(&cluster)[2], CLEAN);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_store_that_is_down_or_lacks_a_call_costs_only_itself() {
+    for missing in [None, Some(Rpc::GetRangeProperties), Some(Rpc::GetMetrics), Some(Rpc::Compact)]
+    {
+        let cluster = littered();
+        if let Some(rpc) = missing {
+            cluster.inject(Fault::new(Effect::Unimplemented).on(rpc).at(Node::Store(1)));
+        } else {
+            cluster.stop(Node::Store(1));
+            cluster.fail_over(1);
+        }
+        assert_eq!(setbacks(&run(&cluster).await), [Some("failed"), None, None], "{missing:?}");
+        assert_eq!(stored(&cluster)[1..], [CLEAN; 2], "{missing:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_store_that_has_not_learned_the_safe_point_is_not_compacted() {
+    let cluster = cluster();
+    cluster.set_store_poll_interval(600 * MINUTE);
+    overwrite(&cluster, "a", 5);
+    reclaimer(&cluster).await.space().await.unwrap();
+    cluster.force_gc_safe_point(cluster.now());
+    assert_eq!(setbacks(&run(&cluster).await), [Some("safe_point_unknown"); 3]);
+    assert_eq!(cluster.count(Rpc::Compact), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn after_a_compaction_that_timed_out_nothing_is_sent_until_the_store_answers() {
+    let cluster = littered();
+    cluster.set_compaction_time(1, 25 * MINUTE);
+    let report = run(&cluster).await;
+    assert_eq!((setbacks(&report), stored(&cluster)), (vec![None; 3], vec![CLEAN; 3]));
+    assert_eq!((cluster.peak_compacting_stores(), cluster.overlapping_compactions()), (1, 0));
+    let at_first = |rpc| cluster.count_at(Node::Store(1), rpc);
+    assert_eq!(at_first(Rpc::GetStoreInfo), at_first(Rpc::Compact));
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_compaction_is_followed_by_a_rest_as_long() {
+    let cluster = littered();
+    cluster.stores().into_iter().for_each(|store| cluster.set_compaction_time(store, MINUTE));
+    let sent = Arc::new(Mutex::new(Vec::new()));
+    let log = sent.clone();
+    cluster
+        .on_request(move |_, _, rpc| log.lock().extend((rpc == Rpc::Compact).then(Instant::now)));
+    run(&cluster).await;
+    let shortest = sent.lock().windows(2).map(|pair| pair[1] - pair[0]).min().unwrap();
+    assert!(shortest >= 2 * MINUTE, "{shortest:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_store_at_another_stores_address_is_not_taken_for_it() {
+    let cluster = littered();
+    let reclaimer = reclaimer(&cluster).await;
+    reclaimer.plan().await.unwrap();
+    cluster.on_request(|cluster, _, rpc| {
+        if rpc == Rpc::ScanRegions && cluster.count(Rpc::GetMetrics) == 0 {
+            cluster.swap_store_addresses(1, 2);
+        }
+    });
+    cluster.reset_counts();
+    let plan = reclaimer.plan().await.unwrap();
+    let setback = plan.stores[0].setback.as_ref().unwrap().to_string();
+    assert_eq!(setback, "store 2 answers at the address of store 1");
+}
