@@ -7,6 +7,9 @@ use std::collections::BTreeSet;
 
 use crate::harness::{Finished, Invocation, assert_contains, locktide, project_file, project_path};
 
+/// The pages that together list every command and flag.
+const REFERENCE: [&str; 5] = ["commands", "settings", "locks", "holds", "mock"];
+
 /// Flags whose value belongs to the reader's site, with a value that serves here.
 const SITE_FLAGS: [(&str, &str); 3] = [
     ("--listen", "127.0.0.1:0"),
@@ -201,7 +204,7 @@ async fn the_reference_lists_every_command_and_flag_and_no_other() {
         };
         words.filter(is_flag).map(str::to_owned).collect()
     };
-    let page = project_file("docs/commands.md");
+    let page = REFERENCE.map(|name| project_file(&format!("docs/{name}.md"))).concat();
     let mut offered = BTreeSet::new();
     for (command, help) in helps().await {
         assert_contains(&page, &[&format!("locktide {command}")]);
