@@ -65,7 +65,9 @@ impl Metrics {
         let stored = Catalog::default();
         self.cluster.read().await.export(&stored)?;
         let families = [self.catalog.0.gather(), stored.0.gather()].concat();
-        TextEncoder::new().encode_to_string(&families)
+        TextEncoder::new()
+            .encode_to_string(&families)
+            .map(|text| crate::output::printable_metrics(&text))
     }
 }
 

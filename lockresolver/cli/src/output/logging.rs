@@ -8,7 +8,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::printable::Printable;
-use super::{print_error, progress};
+use super::{Brief, print_error, progress};
 
 /// The crates that `--log-level` applies to, by prefix. The others log only warnings and errors:
 /// their debug output is wire traffic, which can hold a backup task's storage credentials.
@@ -78,7 +78,7 @@ impl Logging {
     pub fn report_failure(&self, error: &anyhow::Error) {
         match self.log_format {
             Format::Text => print_error(error),
-            Format::Json => tracing::error!("{error:#}"),
+            Format::Json => tracing::error!("{}", Brief::message(&format!("{error:#}"))),
         }
     }
 }

@@ -21,8 +21,8 @@ use serde::Serialize;
 
 pub use self::keys::{KeyFlags, RedactFlag};
 pub use self::logging::{Logging, Stderr};
-pub use self::printable::Escaped;
 use self::printable::Printable;
+pub use self::printable::{Brief, Escaped, printable_metrics};
 pub use self::progress::Progress;
 pub use self::sweep::{Failures, SweepBar};
 pub use self::table::Table;
@@ -74,7 +74,8 @@ impl Output {
 /// Prints `error` and its causes on one line of stderr.
 pub fn print_error(error: &anyhow::Error) {
     // With stderr closed there is nobody left to tell.
-    let _ = Stderr.write_all(format!("error: {error:#}\n").as_bytes());
+    let _ =
+        Stderr.write_all(format!("error: {}\n", Brief::message(&format!("{error:#}"))).as_bytes());
 }
 
 /// Returns the word for a GC round's `outcome` in JSON and in metrics.

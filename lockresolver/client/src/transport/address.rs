@@ -4,6 +4,9 @@ use std::fmt;
 
 use http::uri::Authority;
 
+/// A host name has at most 253 bytes. Longer text is no address, and is not repeated.
+const LONGEST: usize = 300;
+
 /// A checked `host:port`, and whether it came with the `https` scheme.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Address {
@@ -21,7 +24,13 @@ impl Address {
             // The text may hold a password, so it is not repeated.
             return Err("an address cannot hold a user name or a password".to_owned());
         }
+        if text.len() > LONGEST {
+            return Err(format!("bad address: it is {} bytes long", text.len()));
+        }
         let refuse = |why: &str| format!("bad address {text:?}: {why}");
+        if text.contains(char::is_whitespace) {
+            return Err(refuse("expected host:port, and commas between addresses"));
+        }
         let (demands_tls, rest) = match text.split_once("://") {
             None => (false, text),
             Some((scheme, rest)) if scheme.eq_ignore_ascii_case("http") => (false, rest),
@@ -106,7 +115,7 @@ mod tests {
             ("pd:70000", "expected a port"),
             (":2379", "expected host:port"),
             ("::1:2379", "in brackets"),
-            ("a:1 b:2", "expected host:port"),
+            ("a:1 b:2", "commas between addresses"),
             ("tikv://pd:2379", "scheme"),
             ("http://pd:2379/dashboard", "no path"),
         ] {
