@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::sync::Once;
 
 use locktide_ops::Cluster;
 use locktide_ops::client::{Client, Config, Tls};
@@ -15,20 +16,23 @@ use crate::parse;
 #[derive(Clone, Debug, clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct Connection {
-    /// PD members as HOST:PORT, separated by commas; one live member is enough
+    /// PD members as HOST:PORT, separated by commas, or a tikv:// URL; one live member is enough
     #[arg(long, short = 'u', value_name = "ADDR", env = "LOCKTIDE_PD", help_heading = "Cluster")]
     pd: Vec<String>,
 
     /// CA certificate in PEM; with --cert and --key, every connection uses mutual TLS
     #[arg(long, value_name = "FILE", env = "LOCKTIDE_CA", help_heading = "Cluster")]
+    #[arg(visible_aliases = ["cacert", "ca-path"])]
     ca: Option<PathBuf>,
 
     /// Client certificate in PEM
     #[arg(long, value_name = "FILE", env = "LOCKTIDE_CERT", help_heading = "Cluster")]
+    #[arg(visible_alias = "cert-path")]
     cert: Option<PathBuf>,
 
     /// Private key of the client certificate, in PEM
     #[arg(long, value_name = "FILE", env = "LOCKTIDE_KEY", help_heading = "Cluster")]
+    #[arg(visible_alias = "key-path")]
     key: Option<PathBuf>,
 
     /// Most requests in flight at one store
@@ -58,8 +62,21 @@ impl Connection {
                     .to_owned(),
             ));
         }
-        let mut config = Config::new(&self.pd);
+        let lists: Vec<_> = self.pd.iter().map(|text| parse::addresses(text)).collect();
+        let mut config = Config::new(lists.iter().flat_map(|list| &list.members).copied());
         config.tls = self.tls()?;
+        if config.tls.is_none() && lists.iter().any(|list| list.has_tls) {
+            let message = "the PD address names TLS files; give them as --ca, --cert and --key";
+            return Err(Usage(message.to_owned()));
+        }
+        if lists.iter().any(|list| list.has_path) {
+            static ONCE: Once = Once::new();
+            ONCE.call_once(|| {
+                tracing::warn!(
+                    "the path in the PD address is ignored: this covers the whole cluster"
+                );
+            });
+        }
         config.store_concurrency = self.store_concurrency;
         config.scan_rate = self.scan_rate;
         config.name = process_name();

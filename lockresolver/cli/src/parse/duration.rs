@@ -5,6 +5,8 @@
 
 use std::time::Duration;
 
+use crate::output::Brief;
+
 const SECOND: u128 = 1_000_000_000;
 const DAY: u128 = 86_400 * SECOND;
 
@@ -14,9 +16,11 @@ const MAX_NANOS: u128 = 36_500 * DAY;
 /// Digits further right than this are worth less than a nanosecond, even in days.
 const FRACTION_DIGITS: usize = 15;
 
-/// Reads a duration such as `3h`, `1h30m`, `1.5h` or `2d`.
+const EXPECTED: &str = "expected a duration such as 90s, 1h30m or 2d";
+
+/// Reads a duration such as `3h`, `1h30m`, `1.5h`, `2d` or `24 hours`, in either case.
 pub fn duration(text: &str) -> Result<Duration, String> {
-    let text = text.trim();
+    let text = super::unquoted(text);
     let mut rest = text.strip_prefix('+').unwrap_or(text);
     if rest.starts_with('-') {
         return Err("a duration cannot be negative".to_owned());
@@ -28,6 +32,15 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     loop {
         let (number, after) = split_while(rest, |c| c.is_ascii_digit() || c == '.');
         let (unit, after) = split_while(after.trim_start(), char::is_alphabetic);
+        match (unit, after.chars().next()) {
+            ("", Some(',')) => return Err("write a decimal point and no comma, as in 1.5h".into()),
+            ("", Some(other)) if !other.is_ascii_digit() => return Err(EXPECTED.to_owned()),
+            // Beside hours, as in 1H30M, it can only be minutes.
+            ("M", _) if !text.contains(['h', 'H']) => {
+                return Err("unknown unit `M`, which could be months; write m for minutes".into());
+            }
+            _ => {}
+        }
         nanos = nanos.saturating_add(term(number, unit)?);
         rest = after.trim_start();
         if rest.is_empty() {
@@ -52,18 +65,20 @@ pub fn positive_duration(text: &str) -> Result<Duration, String> {
 fn term(number: &str, unit: &str) -> Result<u128, String> {
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     if (whole.is_empty() && fraction.is_empty()) || fraction.contains('.') {
-        return Err("expected a duration such as 90s, 1h30m or 2d".to_owned());
+        return Err(EXPECTED.to_owned());
     }
-    let scale = match unit {
+    let (number, shown) = (Brief::value(number), Brief::value(unit));
+    let scale = match unit.to_lowercase().as_str() {
         "ns" => 1,
         "us" | "µs" | "μs" => 1_000,
         "ms" => 1_000_000,
-        "s" => SECOND,
-        "m" => 60 * SECOND,
-        "h" => 3_600 * SECOND,
-        "d" => DAY,
+        "s" | "sec" | "secs" | "second" | "seconds" => SECOND,
+        "m" | "min" | "mins" | "minute" | "minutes" => 60 * SECOND,
+        "h" | "hr" | "hrs" | "hour" | "hours" => 3_600 * SECOND,
+        "d" | "day" | "days" => DAY,
+        "w" | "week" | "weeks" => 7 * DAY,
         "" => return Err(format!("{number} has no unit; add one of ms, s, m, h or d")),
-        _ => return Err(format!("unknown unit `{unit}`; use ms, s, m, h or d")),
+        _ => return Err(format!("unknown unit `{shown}`; use ms, s, m, h or d")),
     };
     let fraction = &fraction[..fraction.len().min(FRACTION_DIGITS)];
     let part = digits(fraction) * scale / 10u128.pow(fraction.len() as u32);
@@ -96,6 +111,10 @@ mod tests {
             ("2d", 172_800_000),
             (" 3d 2h ", 266_400_000),
             ("24 h", 86_400_000),
+            ("24H\r", 86_400_000),
+            ("1H30M", 5_400_000),
+            ("\"1 hour 30 min\"", 5_400_000),
+            ("1w", 604_800_000),
             (".5s", 500),
             ("200ms", 200),
             ("2000µs", 2),
@@ -112,7 +131,9 @@ mod tests {
             ("600", "600 has no unit"),
             ("1h30", "30 has no unit"),
             ("1 5m", "1 has no unit"),
-            ("1,5h", "1 has no unit"),
+            ("1,5h", "decimal point"),
+            ("01:30:00", "expected a duration"),
+            ("1 month", "unknown unit `month`"),
             ("10M", "unknown unit `M`"),
             ("-1h", "negative"),
             ("", "expected a duration"),

@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use jiff::civil::Time;
-use jiff::fmt::temporal::Pieces;
-use jiff::tz::Offset;
 use locktide_ops::gcutil::Timestamp;
 
+use super::date::{Parsed, date};
 use super::duration;
 use crate::exit::Usage;
 use crate::output::Date;
@@ -21,6 +19,8 @@ const FORMS: &str = "write a TSO, a date (2026-03-01 09:12:04 UTC), an age (3h) 
 pub enum TimeSpec {
     /// A TSO or a date.
     At(Timestamp),
+    /// A date with no time zone, taken to be in UTC.
+    Unzoned(Timestamp),
     /// So long before now.
     Ago(Duration),
 }
@@ -32,6 +32,15 @@ impl TimeSpec {
         match self {
             Self::Ago(Duration::ZERO) => Ok(now),
             Self::Ago(age) => Ok(now.saturating_sub(age)),
+            // The date may come from any machine's log, so this host's zone is no guide either.
+            Self::Unzoned(at) => {
+                tracing::warn!(
+                    "the date has no time zone, and is read as {}; if it is a local time, add its \
+                     offset, such as +08:00",
+                    Date(at)
+                );
+                Self::At(at).resolve(now)
+            }
             Self::At(at) if at <= now => Ok(at),
             Self::At(at) => {
                 Err(Usage(format!("{} is in the future; PD's time is {}", Date(at), Date(now))))
@@ -42,17 +51,24 @@ impl TimeSpec {
 
 /// Reads a TSO, a date (UTC unless it has an offset), an age, or `now`.
 pub fn time(text: &str) -> Result<TimeSpec, String> {
-    let text = text.trim();
-    let (digits, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
-    if text == "now" {
+    let text = super::unquoted(text);
+    let lowercase = text.to_lowercase();
+    if lowercase == "now" {
         Ok(TimeSpec::Ago(Duration::ZERO))
-    } else if !digits.is_empty() && rest.is_empty() {
-        tso(digits).map(TimeSpec::At)
-    } else if digits.len() == 4 && rest.starts_with('-') {
-        date(text).map(TimeSpec::At)
+    } else if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()) {
+        tso(text).map(TimeSpec::At)
+    } else if let Some(date) = date(text) {
+        let Parsed { instant, has_zone } = date?;
+        at(instant).map(if has_zone { TimeSpec::At } else { TimeSpec::Unzoned })
+    } else if lowercase.contains("e+") && text.parse::<f64>().is_ok() {
+        Err("this number has been rounded; a TSO needs all of its 18 digits".to_owned())
+    } else if text.get(4..5).is_some_and(|it| "-/".contains(it)) && text[..4].parse::<u16>().is_ok()
+    {
+        Err(format!("this is not a valid date; {FORMS}"))
     } else {
-        let age = duration(text.strip_suffix("ago").unwrap_or(text));
-        age.map(TimeSpec::Ago).map_err(|_| format!("this is not a time; {FORMS}"))
+        let age = if lowercase.ends_with("ago") { &text[..text.len() - 3] } else { text };
+        let age = duration(age).map(TimeSpec::Ago);
+        age.map_err(|why| format!("this is not a time; {FORMS}. As an age: {why}"))
     }
 }
 
@@ -63,19 +79,8 @@ fn tso(digits: &str) -> Result<Timestamp, String> {
     }
 }
 
-fn date(text: &str) -> Result<Timestamp, String> {
-    // We print "… UTC" and BR prints "… +0800", but RFC 3339 has no space before the zone.
-    let text = text.trim_end_matches("UTC").trim_end().replace(" +", "+").replace(" -", "-");
-    let invalid = |error: jiff::Error| format!("this is not a valid date ({error}); {FORMS}");
-    let pieces = Pieces::parse(&text).map_err(invalid)?;
-    let offset = match (pieces.to_numeric_offset(), pieces.time_zone_annotation()) {
-        (Some(offset), _) => offset,
-        (None, None) => Offset::UTC,
-        (None, Some(_)) => return Err("write the time zone as an offset, such as +08:00".into()),
-    };
-    let civil = pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight()));
-    let millis = offset.to_timestamp(civil).map_err(invalid)?.as_millisecond();
-    u64::try_from(millis)
+fn at(instant: jiff::Timestamp) -> Result<Timestamp, String> {
+    u64::try_from(instant.as_millisecond())
         .ok()
         .filter(|&millis| millis <= Timestamp::MAX.physical_ms())
         .map(|millis| Timestamp::from_parts(millis, 0))
@@ -101,12 +106,27 @@ mod tests {
             "2026-03-01 09:12:04",
             "2026-03-01 17:12:04.000 +0800",
             "2026-03-01T04:12:04-05:00",
+            "2026-03-01 17:12:04.000 +0800 CST",
+            "2026-03-01 09:12:04 +0000 UTC m=+0.001",
+            "2026-03-01 17:12:04 +0800 +08",
+            "20260301-17:12:04.000 +0800",
+            "20260301-17:12:04 +0800 CST",
+            "[2026/03/01 17:12:04.000 +08:00]",
+            "2026/03/01 9:12:04.000000",
+            "2026-03-01T17:12:04+08:00[Asia/Shanghai]",
+            "2026-03-01 17:12:04 utc+8",
+            "2026-03-01t09:12:04z\r",
+            "Sun Mar  1 09:12:04 UTC 2026",
+            "Sun, 01 Mar 2026 09:12:04 GMT",
+            "Sun 2026-03-01 09:12:04 UTC",
+            "\"464612576198656000\"",
+            "1H30M AGO",
             "1h30m",
             "90m ago",
         ] {
             assert_eq!(time(text).unwrap().resolve(now).unwrap(), MORNING, "{text}");
         }
-        assert_eq!(time("now").unwrap().resolve(now).unwrap(), now);
+        assert_eq!(time("NOW").unwrap().resolve(now).unwrap(), now);
         assert_eq!(time("2026-03-01"), time("2026-03-01 00:00"));
     }
 
@@ -117,6 +137,13 @@ mod tests {
             ("1772356324", "a TSO has 18 digits"),
             ("99999999999999999999999", "a TSO has 18 digits"),
             ("2026-02-30", "not a valid date"),
+            ("2026-13-01", "not a valid date"),
+            ("2026-03-01 25:00", "not a valid date"),
+            ("2026-03-01 09:12:04 CST", "as an offset"),
+            ("2026-03-01 09:12:04 PM", "24-hour"),
+            ("4.64612576198656e+17", "rounded"),
+            ("1,5h", "decimal point"),
+            ("01/03/26", "not a time"),
             ("01/03/2026", "not a time"),
             ("1969-01-01", "no TSO"),
             ("9000-01-01", "no TSO"),
