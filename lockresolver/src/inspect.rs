@@ -26,6 +26,7 @@ const READS_IN_FLIGHT: usize = 128;
 pub struct Inspector {
     client: Client,
     limit: usize,
+    key_limit: usize,
 }
 
 /// The transactions that hold locks.
@@ -60,7 +61,10 @@ pub struct Transaction {
     pub changes_values: bool,
     /// The first of their keys.
     pub first_key: Key,
-    /// The region of that key.
+    /// As many of their keys as [`Inspector::key_limit`] asks for, from the first.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Vec::is_empty"))]
+    pub keys: Vec<Key>,
+    /// The region of the first key.
     pub region: RegionId,
     /// The store that leads that region.
     pub store: Option<StoreId>,
@@ -118,13 +122,20 @@ impl Inspector {
 
     /// Looks through `client`.
     pub fn new(client: Client) -> Self {
-        Self { client, limit: Self::DEFAULT_LIMIT }
+        Self { client, limit: Self::DEFAULT_LIMIT, key_limit: 0 }
     }
 
     /// Lists only the oldest `transactions`, so that memory does not grow with the number of locks.
     #[must_use]
     pub fn limit(mut self, transactions: usize) -> Self {
         self.limit = transactions;
+        self
+    }
+
+    /// Keeps the first `keys` locked keys of each transaction. By default none is kept.
+    #[must_use]
+    pub fn key_limit(mut self, keys: usize) -> Self {
+        self.key_limit = keys;
         self
     }
 
@@ -135,7 +146,7 @@ impl Inspector {
     /// If PD gives no time, or the filter names a future one. Ranges and
     /// primaries that cannot be read are in the result.
     pub async fn census(&self, filter: &Filter) -> Result<Census> {
-        let collector = Arc::new(Collector::new(self.client.clone(), self.limit));
+        let collector = Arc::new(Collector::new(self.client.clone(), self.limit, self.key_limit));
         let (now, sweep) = filter.walk(&self.client, collector.clone()).await?;
         let (transactions, omitted_locks) = collector.take();
         let reader = Reader::new(&self.client, now);

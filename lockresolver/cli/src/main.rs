@@ -22,6 +22,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use locktide_ops::{KeyStyle, layout};
+use locktide_ops::{KeyStyle, layout};
 
 use crate::commands::Cli;
 use crate::exit::Exit;
@@ -31,6 +32,7 @@ use crate::exit::Exit;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    KeyStyle::describe_with(layout::describe);
     KeyStyle::describe_with(layout::describe);
     let cli: Cli = match config::load() {
         Ok(cli) => cli,

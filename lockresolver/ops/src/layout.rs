@@ -60,6 +60,11 @@ pub fn describe(key: &Key) -> Option<String> {
     decode(key.as_bytes()).filter(|_| !KeyStyle::Redacted.is_set()).map(Reader::into_words)
 }
 
+/// Tells whether `key` fits a layout, even while keys are redacted.
+pub fn is_known(key: &Key) -> bool {
+    decode(key.as_bytes()).is_some()
+}
+
 fn decode(key: &[u8]) -> Option<Reader<'_>> {
     let layouts = [tidb::read, surrealdb::read, juicefs::read, seaweedfs::read];
     let keyspace = keyspace(key);

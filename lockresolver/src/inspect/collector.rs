@@ -1,6 +1,6 @@
 //! A resolver that only takes notes, so that listing uses the same walk as GC.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 
 use gcutil::{
@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 pub(super) struct Collector {
     client: Client,
     limit: usize,
+    key_limit: usize,
     notes: Mutex<Notes>,
 }
 
@@ -21,6 +22,7 @@ pub(super) struct Scanned {
     /// The lock that best speaks for the transaction, under the first of its keys.
     pub(super) sample: Lock,
     pub(super) locks: u64,
+    pub(super) keys: BTreeSet<Key>,
     pub(super) changes_values: bool,
     pub(super) region: RegionId,
     pub(super) store: Option<StoreId>,
@@ -35,8 +37,8 @@ struct Notes {
 }
 
 impl Collector {
-    pub(super) fn new(client: Client, limit: usize) -> Self {
-        Self { client, limit, notes: Mutex::default() }
+    pub(super) fn new(client: Client, limit: usize, key_limit: usize) -> Self {
+        Self { client, limit, key_limit, notes: Mutex::default() }
     }
 
     /// Returns the transactions, and the number of locks that were over the limit.
@@ -66,7 +68,7 @@ impl LockResolver for Collector {
         let mut notes = self.notes.lock();
         for lock in locks {
             if !notes.counted.contains(&lock.key) {
-                notes.add(region, lock, self.limit);
+                notes.add(region, lock, self.limit, self.key_limit);
             }
         }
         if let Some((first, last)) = locks.first().zip(locks.last()) {
@@ -77,15 +79,23 @@ impl LockResolver for Collector {
 }
 
 impl Notes {
-    fn add(&mut self, region: &Region, lock: &Lock, limit: usize) {
+    fn add(&mut self, region: &Region, lock: &Lock, limit: usize, key_limit: usize) {
         let scanned = self.transactions.entry(lock.start_ts).or_insert_with(|| Scanned {
             sample: for_keeping(lock, lock.key.detached()),
             locks: 0,
+            keys: BTreeSet::new(),
             changes_values: false,
             region: region.id,
             store: region.leader,
         });
         scanned.locks += 1;
+        // Regions are scanned in any order, so a later key may have to make room.
+        if key_limit > 0
+            && scanned.keys.insert(lock.key.detached())
+            && scanned.keys.len() > key_limit
+        {
+            scanned.keys.pop_last();
+        }
         scanned.changes_values |= lock.changes_value();
         if lock.key < scanned.sample.key {
             scanned.sample.key = lock.key.detached();

@@ -39,7 +39,7 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) async fn describe(&self, scanned: Scanned) -> Transaction {
-        let Scanned { sample, locks, changes_values, region, store } = scanned;
+        let Scanned { sample, locks, keys, changes_values, region, store } = scanned;
         let (state, forced_outcome) = match self.state_of(&sample).await {
             Ok((state, outcome)) => (state, Some(outcome).filter(|_| !sample.is_pessimistic())),
             Err(error) => (TxnState::Unknown(error), None),
@@ -57,6 +57,7 @@ impl<'a> Reader<'a> {
             locks,
             changes_values,
             first_key,
+            keys: keys.into_iter().collect(),
             region,
             store,
             state,

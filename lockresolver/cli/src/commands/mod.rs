@@ -1,7 +1,7 @@
 //! The command line: one module for each command.
 //!
 //! A command's module has an `Args` and a `run`. Giving a flag an `env` name makes it a setting,
-//! which the configuration file may hold too.
+//! which the configuration file may hold too. A switch named `--dry-run` needs no such name.
 
 mod completions;
 #[cfg(feature = "mock")]
@@ -21,7 +21,7 @@ use clap::{Parser, Subcommand};
 use tokio::runtime::Builder;
 
 use crate::exit::Exit;
-use crate::output::{Logging, Output};
+use crate::output::{LayoutFlag, Logging, Output};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -53,6 +53,9 @@ pub struct Cli {
 
     #[command(flatten)]
     logging: Logging,
+
+    #[command(flatten)]
+    layout: LayoutFlag,
 }
 
 #[derive(Debug, Subcommand)]
@@ -93,6 +96,7 @@ impl Cli {
 
     /// Runs the chosen command.
     pub async fn run(self) -> anyhow::Result<Exit> {
+        self.layout.apply();
         let output = self.output;
         match self.command {
             #[cfg(feature = "mock")]

@@ -19,7 +19,7 @@ use locktide_ops::gcworker::Outcome;
 pub use locktide_ops::units::{Age, Count, Date, Grouped, Size, part};
 use serde::Serialize;
 
-pub use self::keys::{KeyFlags, RedactFlag};
+pub use self::keys::{KeyFlags, LayoutFlag, RedactFlag};
 pub use self::logging::{Logging, Stderr};
 use self::printable::Printable;
 pub use self::printable::{Brief, Escaped, printable_metrics};

@@ -3,6 +3,7 @@
 mod address;
 mod date;
 mod duration;
+mod key;
 mod share;
 mod time;
 mod window;
@@ -16,6 +17,7 @@ use locktide_ops::gcworker::Config;
 
 pub use self::address::addresses;
 pub use self::duration::{duration, positive_duration};
+pub use self::key::{escaped_key, hex_key, unwrapped};
 pub use self::share::{count, share};
 pub use self::time::{TimeSpec, time};
 pub use self::window::window;

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use crate::harness::{Finished, Invocation, assert_contains, locktide, project_file, project_path};
 
 /// The pages that together list every command and flag.
-const REFERENCE: [&str; 5] = ["commands", "settings", "locks", "holds", "mock"];
+const REFERENCE: [&str; 6] = ["commands", "settings", "keys", "locks", "holds", "mock"];
 
 /// Flags whose value belongs to the reader's site, with a value that serves here.
 const SITE_FLAGS: [(&str, &str); 3] = [
@@ -208,7 +208,8 @@ async fn the_reference_lists_every_command_and_flag_and_no_other() {
     let mut offered = BTreeSet::new();
     for (command, help) in helps().await {
         assert_contains(&page, &[&format!("locktide {command}")]);
-        let options = help.lines().filter(|line| line.trim_start().starts_with('-'));
+        let options = help.lines().map(str::trim_start);
+        let options = options.filter(|line| line.starts_with('-') || line.starts_with("[alias"));
         offered.extend(options.flat_map(flags_in));
     }
     let listed = flags_in(&page);

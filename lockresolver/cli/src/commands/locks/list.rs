@@ -3,21 +3,22 @@
 use std::fmt::{self, Display};
 use std::num::NonZeroU32;
 
-use locktide_ops::client::Client;
 use locktide_ops::gcutil::{Key, RegionId, StoreId, Timestamp};
-use locktide_ops::lockresolver::{Census, Filter, Inspector, Transaction, TxnKind, TxnState};
+use locktide_ops::layout;
+use locktide_ops::lockresolver::{Census, Inspector, Transaction, TxnKind, TxnState};
 use serde::Serialize;
 
-use super::selection::Selection;
-use super::{Coverage, with_progress};
+use super::selection::{Selection, Understood};
+use super::{Coverage, take_census};
 use crate::connection::Connection;
 use crate::exit::Exit;
-use crate::output::{Age, Count, Date, Grouped, KeyFlags, Output, Table};
+use crate::output::{Age, Brief, Count, Date, Grouped, KeyFlags, Output, Table};
 use crate::parse;
 
 const EXAMPLES: &str = r"Examples:
   locktide locks list --pd 10.0.0.1:2379
   locktide locks list --pd 10.0.0.1:2379 --older-than 10m --prefix 'myjfs\xfd' --redact
+  locktide locks list --pd 10.0.0.1:2379 --txn 464612576198656000
 
 States:
   alive        within its TTL, so its client may still commit it
@@ -36,6 +37,11 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value = "10000", value_parser = parse::limit)]
     limit: NonZeroU32,
 
+    /// With --txn, show this many of the transaction's keys
+    #[arg(long, value_name = "N", default_value = "100", value_parser = parse::limit)]
+    #[arg(requires = "txn")]
+    key_limit: NonZeroU32,
+
     #[command(flatten)]
     keys: KeyFlags,
 
@@ -52,6 +58,7 @@ struct Listing {
     locks: u64,
     transactions: Vec<Row>,
     omitted_locks: u64,
+    filter: Understood,
     #[serde(flatten)]
     coverage: Coverage,
     #[serde(skip)]
@@ -65,11 +72,20 @@ struct Row {
     kind: TxnKind,
     locks: u64,
     primary: Key,
+    primary_decoded: Option<String>,
     first_key: Key,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    keys: Vec<LockedKey>,
     region: RegionId,
     store: Option<StoreId>,
     #[serde(flatten)]
     state: TxnState,
+}
+
+#[derive(Debug, Serialize)]
+struct LockedKey {
+    key: Key,
+    decoded: Option<String>,
 }
 
 pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
@@ -77,31 +93,26 @@ pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
     let client = args.connection.connect().await?.client().clone();
     let filter = args.selection.filter(&client, &args.connection).await?;
     let filter_flags = args.selection.as_flags(&filter);
-    let listing = Listing::new(take_census(client, filter, args.limit).await?, filter_flags);
+    let understood = args.selection.understood(&filter);
+    let inspector = Inspector::new(client.clone())
+        .limit(args.limit.get() as usize)
+        .key_limit(filter.txn.map_or(0, |_| args.key_limit.get() as usize));
+    let listing =
+        Listing::new(take_census(&client, filter, inspector).await?, understood, filter_flags);
     output.print(&listing)?;
     let is_whole = listing.coverage.complete && listing.unreadable().next().is_none();
     Ok(if is_whole { Exit::Done } else { Exit::Failed })
 }
 
-async fn take_census(
-    client: Client,
-    mut filter: Filter,
-    limit: NonZeroU32,
-) -> locktide_ops::Result<Census> {
-    // Each request has outlasted an election already, and someone is waiting for the answer.
-    filter.sweep.retries = 0;
-    let inspector = Inspector::new(client.clone()).limit(limit.get() as usize);
-    with_progress(&client, &filter, inspector.census(&filter)).await
-}
-
 impl Listing {
-    fn new(census: Census, filter_flags: String) -> Self {
+    fn new(census: Census, filter: Understood, filter_flags: String) -> Self {
         let Census { now, transactions, omitted_locks, sweep, .. } = census;
         Self {
             now: Date(now),
             locks: omitted_locks + transactions.iter().map(|txn| txn.locks).sum::<u64>(),
             transactions: transactions.into_iter().map(|txn| Row::new(txn, now)).collect(),
             omitted_locks,
+            filter,
             coverage: Coverage::new(&sweep),
             filter_flags,
         }
@@ -138,14 +149,32 @@ fn write_table(f: &mut fmt::Formatter<'_>, rows: &[Row]) -> fmt::Result {
     writeln!(f, "{table}")
 }
 
+/// Lists the keys that were kept of `txn`, raw and then decoded.
+fn write_keys(f: &mut fmt::Formatter<'_>, txn: &Row) -> fmt::Result {
+    let mut table = Table::new(["LOCKED KEY", "DECODED"]);
+    for LockedKey { key, decoded } in &txn.keys {
+        table.row([&Brief::key(&format!("{key:#}")), &decoded.as_deref().unwrap_or("-")]);
+    }
+    write!(f, "{table}")?;
+    if let more @ 1.. = txn.locks.saturating_sub(txn.keys.len() as u64) {
+        writeln!(f, "and {}; raise --key-limit", Count(more, "more key"))?;
+    }
+    writeln!(f)
+}
+
 impl Display for Listing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let scanned = Count(self.coverage.regions, "region");
         if self.transactions.is_empty() {
             writeln!(f, "No locks found. Scanned {scanned} at {}.", self.now)?;
+            self.filter.fmt(f)?;
             return self.coverage.fmt(f);
         }
         self.transactions.chunks(ROWS_PER_TABLE).try_for_each(|rows| write_table(f, rows))?;
+        self.transactions
+            .iter()
+            .filter(|txn| !txn.keys.is_empty())
+            .try_for_each(|txn| write_keys(f, txn))?;
         let listed = Count(self.transactions.len() as u64, "transaction");
         let locks = Count(self.locks - self.omitted_locks, "lock");
         writeln!(f, "{listed} with {locks}. Scanned {scanned} at {}.", self.now)?;
@@ -174,8 +203,14 @@ impl Row {
             age_seconds: Age(now.duration_since(txn.start_ts)),
             kind: txn.kind,
             locks: txn.locks,
+            primary_decoded: layout::describe(&txn.primary),
             primary: txn.primary,
             first_key: txn.first_key,
+            keys: txn
+                .keys
+                .into_iter()
+                .map(|key| LockedKey { decoded: layout::describe(&key), key })
+                .collect(),
             region: txn.region,
             store: txn.store,
             state: txn.state,
@@ -191,7 +226,8 @@ impl Row {
 mod tests {
     use std::time::Duration;
 
-    use locktide_ops::client::Config;
+    use locktide_ops::Filter;
+    use locktide_ops::client::{Client, Config};
     use mockstore::{Cluster, Node};
 
     use super::*;
@@ -204,9 +240,10 @@ mod tests {
         cluster.stop(Node::Store(2));
         let started = tokio::time::Instant::now();
 
-        let census = take_census(client, Filter::default(), NonZeroU32::MIN).await.unwrap();
+        let census =
+            take_census(&client, Filter::default(), Inspector::new(client.clone())).await.unwrap();
         assert!(started.elapsed() < Duration::from_secs(60), "{:?}", started.elapsed());
-        let text = Listing::new(census, String::new()).to_string();
+        let text = Listing::new(census, Understood::default(), String::new()).to_string();
         assert_eq!(
             text.matches(&format!("region {}", cluster.region("h").id)).count(),
             1,

@@ -1,5 +1,6 @@
 //! `locktide locks`: who holds locks, and clearing those that nobody will come back for.
 
+mod forecast;
 mod list;
 mod resolve;
 mod selection;
@@ -8,7 +9,7 @@ use std::fmt::{self, Display};
 
 use locktide_ops::client::Client;
 use locktide_ops::gcutil::{Sweep, Timestamp};
-use locktide_ops::lockresolver::Filter;
+use locktide_ops::lockresolver::{Census, Filter, Inspector};
 use serde::Serialize;
 
 use crate::exit::Exit;
@@ -71,6 +72,17 @@ impl Display for Coverage {
         }
         self.failed_ranges.fmt(f)
     }
+}
+
+/// Lists the selected locks through `inspector`.
+async fn take_census(
+    client: &Client,
+    mut filter: Filter,
+    inspector: Inspector,
+) -> locktide_ops::Result<Census> {
+    // Each request has outlasted an election already, and someone is waiting for the answer.
+    filter.sweep.retries = 0;
+    with_progress(client, &filter, inspector.census(&filter)).await
 }
 
 /// Awaits `scan`, which walks `filter`, and shows on a terminal how far it has come.

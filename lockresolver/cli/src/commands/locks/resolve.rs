@@ -3,16 +3,20 @@
 use std::fmt::{self, Display};
 
 use locktide_ops::gcutil::{Key, LiveTxn, Sweep, Timestamp};
+use locktide_ops::layout;
+use locktide_ops::lockresolver::Inspector;
 use serde::Serialize;
 
-use super::selection::Selection;
-use super::{Coverage, with_progress};
+use super::forecast::Forecast;
+use super::selection::{Selection, Understood};
+use super::{Coverage, take_census, with_progress};
 use crate::connection::Connection;
 use crate::exit::Exit;
 use crate::output::{Count, Date, Grouped, KeyFlags, Output};
 
 const EXAMPLES: &str = "\
 Examples:
+  locktide locks resolve --pd 10.0.0.1:2379 --dry-run
   locktide locks resolve --pd 10.0.0.1:2379
   locktide locks resolve --pd 10.0.0.1:2379 --txn 464612576198656000
 
@@ -27,6 +31,10 @@ const ALIVE_IN_TEXT: usize = 5;
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
+    /// Show how each transaction would end, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+
     #[command(flatten)]
     keys: KeyFlags,
 
@@ -39,19 +47,22 @@ pub struct Args {
 
 #[derive(Debug, Serialize)]
 struct Report {
+    dry_run: bool,
     committed: u64,
     rolled_back: u64,
     released: u64,
     alive: Vec<Spared>,
+    filter: Understood,
     #[serde(flatten)]
     coverage: Coverage,
 }
 
 /// A transaction that was left alone.
 #[derive(Debug, Serialize)]
-struct Spared {
+pub struct Spared {
     start_ts: Timestamp,
     primary: Key,
+    primary_decoded: Option<String>,
     expires_at: Date,
 }
 
@@ -59,8 +70,16 @@ pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
     args.keys.apply();
     let cluster = args.connection.connect().await?;
     let filter = args.selection.filter(cluster.client(), &args.connection).await?;
+    let understood = args.selection.understood(&filter);
+    if args.dry_run {
+        let inspector = Inspector::new(cluster.client().clone());
+        let forecast =
+            Forecast::new(take_census(cluster.client(), filter, inspector).await?, understood);
+        output.print(&forecast)?;
+        return Ok(forecast.exit());
+    }
     let sweep = with_progress(cluster.client(), &filter, cluster.resolve_locks(&filter)).await?;
-    let report = Report::new(&sweep);
+    let report = Report::new(&sweep, understood);
     output.print(&report)?;
     // Live transactions are normal, unless one was named as the one to clear.
     Ok(if !report.coverage.complete {
@@ -72,14 +91,23 @@ pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
     })
 }
 
-impl Report {
-    fn new(sweep: &Sweep) -> Self {
-        let spared = |txn: &LiveTxn| Spared {
-            start_ts: txn.start_ts,
-            primary: txn.primary.clone(),
-            expires_at: Date(txn.expires_at),
-        };
+impl Spared {
+    pub fn new(start_ts: Timestamp, primary: &Key, expires_at: Date) -> Self {
         Self {
+            start_ts,
+            primary: primary.clone(),
+            primary_decoded: layout::describe(primary),
+            expires_at,
+        }
+    }
+}
+
+impl Report {
+    fn new(sweep: &Sweep, filter: Understood) -> Self {
+        let spared = |txn: &LiveTxn| Spared::new(txn.start_ts, &txn.primary, Date(txn.expires_at));
+        Self {
+            dry_run: false,
+            filter,
             committed: sweep.tally.committed(),
             rolled_back: sweep.tally.rolled_back(),
             released: sweep.tally.released(),
@@ -93,7 +121,7 @@ impl Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "Scanned  {}", Count(self.coverage.regions, "region"))?;
         match (self.committed, self.rolled_back, self.released) {
-            (0, 0, 0) => writeln!(f, "Settled  nothing")?,
+            (0, 0, 0) => write!(f, "Settled  nothing\n{}", self.filter)?,
             (committed, rolled_back, released) => writeln!(
                 f,
                 "Settled  {} committed, {} rolled back, {} released from pessimistic locks",
@@ -105,7 +133,7 @@ impl Display for Report {
         if !self.alive.is_empty() {
             writeln!(f, "Spared   {} still alive", Count(self.alive.len() as u64, "transaction"))?;
         }
-        for Spared { start_ts, primary, expires_at } in self.alive.iter().take(ALIVE_IN_TEXT) {
+        for Spared { start_ts, primary, expires_at, .. } in self.alive.iter().take(ALIVE_IN_TEXT) {
             writeln!(f, "         {start_ts}, primary {primary}, until at least {expires_at}")?;
         }
         if self.alive.len() > ALIVE_IN_TEXT {

@@ -49,7 +49,7 @@ pub struct Args {
     regions: u32,
 
     /// The generation of PD's safe point API
-    #[arg(long, value_enum, default_value_t = Generation::Legacy)]
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Generation::Legacy)]
     pd_api: Generation,
 
     /// How often the stores flush a log backup
