@@ -22,7 +22,6 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use locktide_ops::{KeyStyle, layout};
-use locktide_ops::{KeyStyle, layout};
 
 use crate::commands::Cli;
 use crate::exit::Exit;
@@ -33,13 +32,15 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     KeyStyle::describe_with(layout::describe);
-    KeyStyle::describe_with(layout::describe);
-    let cli: Cli = match config::load() {
-        Ok(cli) => cli,
+    let (cli, warnings) = match config::load::<Cli>() {
+        Ok(loaded) => loaded,
         Err(exit) => return exit.into(),
     };
     let logging = cli.logging();
     logging.install();
+    for warning in warnings {
+        tracing::warn!("{warning}");
+    }
     let exit = run(cli).unwrap_or_else(|error| {
         logging.report_failure(&error);
         Exit::for_error(&error)

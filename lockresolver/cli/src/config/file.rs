@@ -13,8 +13,13 @@ use std::path::Path;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use clap::error::ContextKind;
-use clap::{Arg, Command, ValueHint};
+use clap::{Arg, ArgAction, Command, ValueHint};
 use toml::de::{DeTable, DeValue};
+
+use super::names::{self, Meant};
+use super::{dry_run, settings};
+use crate::output::Brief;
+use crate::parse;
 
 /// A real file is under a kilobyte. The limit stops a wrong path, such as a device, from being
 /// read for ever.
@@ -23,8 +28,8 @@ const MAX_BYTES: u64 = 1 << 20;
 /// What the file gives each setting, as it would be typed after the flag.
 pub type Values = BTreeMap<String, OsString>;
 
-/// Reads the file at `path` and checks each value as the flag of that name in `settings` would.
-pub fn read(path: &Path, settings: &[&Arg]) -> anyhow::Result<Values> {
+/// Reads the file at `path` and checks each value as the flag of that name under `root` would.
+pub fn read(path: &Path, root: &Command) -> anyhow::Result<Values> {
     let shown = path.display();
     let (text, is_malformed) =
         read_text(path).with_context(|| format!("cannot read the config file {shown}"))?;
@@ -48,9 +53,9 @@ pub fn read(path: &Path, settings: &[&Arg]) -> anyhow::Result<Values> {
             "{}: the value is not valid UTF-8; save the file in that encoding",
             place(key.span().start)
         );
-        let value = setting_value(key.get_ref(), value.get_ref(), settings, folder)
+        let value = setting_value(key.get_ref(), value.get_ref(), root, folder)
             .with_context(|| place(key.span().start))?;
-        values.insert(key.into_inner().into_owned(), value);
+        values.extend(value.map(|value| (key.into_inner().into_owned(), value)));
     }
     Ok(values)
 }
@@ -65,33 +70,43 @@ fn read_text(path: &Path) -> anyhow::Result<(String, bool)> {
     Ok((text.into_owned(), is_malformed))
 }
 
+/// An empty value gives nothing, as an empty variable does.
 fn setting_value(
     key: &str,
     value: &DeValue<'_>,
-    settings: &[&Arg],
+    root: &Command,
     folder: &Path,
-) -> anyhow::Result<OsString> {
-    ensure!(!value.is_table(), "`{key}` is a section, but all settings go at the top level");
+) -> anyhow::Result<Option<OsString>> {
+    let shown = Brief::value(key);
+    ensure!(!value.is_table(), "`{shown}` is a section, but all settings go at the top level");
     // Commands may have flags of one name that accept different values, and the file serves all.
-    let flags: Vec<_> = settings.iter().filter(|flag| flag.get_long() == Some(key)).collect();
+    let dry_run = dry_run::setting();
+    let mut flags = settings(root);
+    flags.push(&dry_run);
+    flags.retain(|flag| flag.get_long() == Some(key));
     let Some(flag) = flags.first() else {
-        bail!("unknown setting `{key}`; the nearest valid name is `{}`", nearest(key, settings));
+        let hint = match names::meant(key, root) {
+            Some(Meant::Setting(name)) => format!("the nearest valid name is `{name}`"),
+            Some(Meant::Flag(name)) => format!("--{name} can be given only as a flag"),
+            None => "the settings are the flags for which --help shows a variable".to_owned(),
+        };
+        bail!("unknown setting `{shown}`; {hint}");
     };
-    let text = as_flag_text(value)
-        .and_then(|text| flags.iter().try_for_each(|flag| check(flag, &text)).map(|()| text))
-        .with_context(|| format!("bad value for `{key}`"))?;
-    Ok(match flag.get_value_hint() {
+    let bad_value = || format!("bad value for `{key}`");
+    let text = as_flag_text(value).with_context(bad_value)?;
+    if text.is_empty() {
+        return Ok(None);
+    }
+    if matches!(flag.get_action(), ArgAction::SetTrue) {
+        let is_on = parse::switch(&text).map_err(|why| anyhow!(why)).with_context(bad_value)?;
+        return Ok(Some(is_on.to_string().into()));
+    }
+    flags.iter().try_for_each(|flag| check(flag, &text)).with_context(bad_value)?;
+    Ok(Some(match flag.get_value_hint() {
         // A daemon's working directory is arbitrary, so paths are relative to the file.
         ValueHint::AnyPath | ValueHint::FilePath => folder.join(text).into(),
         _ => text.into(),
-    })
-}
-
-fn nearest<'a>(key: &str, settings: &[&'a Arg]) -> &'a str {
-    let key = key.to_lowercase().replace('_', "-");
-    let likeness = |name: &str| strsim::jaro_winkler(&key, name);
-    let names = settings.iter().filter_map(|flag| flag.get_long());
-    names.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default()
+    }))
 }
 
 fn as_flag_text(value: &DeValue<'_>) -> anyhow::Result<String> {
@@ -114,7 +129,6 @@ fn check(flag: &Arg, text: &str) -> anyhow::Result<()> {
     let probe = Command::new("probe").arg(value.value_parser(flag.get_value_parser().clone()));
     let Err(error) = probe.try_get_matches_from(["probe", "--", text]) else { return Ok(()) };
     match (error.source(), error.get(ContextKind::ValidValue)) {
-        _ if text.is_empty() => bail!("it is empty"),
         (Some(reason), _) => bail!("{reason}"),
         (None, Some(choices)) => bail!("expected one of {choices}"),
         (None, None) => bail!("{}", error.kind()),

@@ -4,52 +4,78 @@
 //! name is its key in the file. The file's values become the defaults of those flags, so the
 //! parser applies the precedence, and a value is checked by the same code wherever it is written.
 
+mod dry_run;
 mod file;
+mod names;
+mod order;
+mod variables;
 
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
 
-use clap::builder::BoolishValueParser;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{Arg, ArgAction, Command, Parser};
+use clap::{Arg, Command, Parser};
 
 use self::file::Values;
 use crate::exit::Exit;
-use crate::output;
+use crate::output::{self, Brief};
 
 /// The one flag with a variable that is not a setting: a file cannot name another file.
 const CONFIG_FLAG: &str = "config";
 
-/// Reads the process's arguments, its variables and the file that they name.
+/// Reads the process's arguments, its variables and the file that they name. Returns warnings
+/// too, for the log that these settings describe.
 ///
 /// When there is nothing to run, this prints the help or the mistake and returns the exit status.
-pub fn load<P: Parser>() -> Result<P, Exit> {
-    let arguments: Vec<OsString> = std::env::args_os().collect();
-    let mut command = map_flags(P::command(), &spread_help);
-    if let Some(path) = config_path(&command, &arguments) {
-        let values = file::read(&path, &settings(&command)).map_err(|error| {
-            output::print_error(&error);
-            Exit::Usage
-        })?;
-        // The parser borrows its defaults for the life of the process.
-        let values: &Values = Box::leak(Box::new(values));
-        command = map_flags(command, &|flag| default_from(values, flag));
+pub fn load<P: Parser>() -> Result<(P, Vec<String>), Exit> {
+    let refuse = |error| {
+        output::print_error(&error);
+        Exit::Usage
+    };
+    let schema = map_flags(P::command(), &spread_help);
+    let arguments = order::command_first(&schema, std::env::args_os());
+    let values = config_path(&schema, &arguments).map(|path| file::read(&path, &schema));
+    // The parser borrows its defaults for the life of the process.
+    let values: &Values = Box::leak(values.transpose().map_err(refuse)?.unwrap_or_default().into());
+    let dry_run = dry_run::source(values).map_err(refuse)?;
+
+    // The file comes first, because a flag that loses its variable no longer counts as a setting.
+    let mut command =
+        map_flags(schema.clone(), &|flag| variables::accept(default_from(values, flag)));
+    if dry_run.is_some() {
+        command = map_flags(command, &dry_run::turn_on);
     }
-    // This comes last, because a flag that loses its variable no longer counts as a setting.
-    let mut command = map_flags(command, &accept_usual_variables);
-    let parsed = command.try_get_matches_from_mut(arguments).and_then(|m| P::from_arg_matches(&m));
-    parsed.map_err(|mut error| {
-        name_the_variable(&mut error, &command);
-        // With stdout or stderr closed there is nobody left to tell.
-        if error.use_stderr() {
-            // The parser would echo a bad value as it is, control bytes and all.
-            let _ = output::Stderr.write_all(error.render().to_string().as_bytes());
-            return Exit::Usage;
-        }
+    let matches = command.try_get_matches_from(arguments).map_err(|it| report(it, &schema))?;
+    let parsed = P::from_arg_matches(&matches).map_err(|it| report(it, &schema))?;
+    if let Some(source) = dry_run {
+        dry_run::check(&source, &schema, &matches).map_err(refuse)?;
+    }
+    Ok((parsed, variables::near_misses(&schema)))
+}
+
+/// Prints the help or the mistake that the parser stopped at.
+fn report(mut error: clap::Error, schema: &Command) -> Exit {
+    // With stdout or stderr closed there is nobody left to tell.
+    if !error.use_stderr() {
         let _ = error.print();
-        Exit::Done
-    })
+        return Exit::Done;
+    }
+    variables::take_the_blame(&mut error, schema);
+    for kind in [ContextKind::InvalidValue, ContextKind::InvalidArg, ContextKind::InvalidSubcommand]
+    {
+        let Some(ContextValue::String(text)) = error.get(kind).cloned() else { continue };
+        let is_address = text.rsplit_once(':').is_some_and(|(_, it)| it.parse::<u16>().is_ok());
+        if error.kind() == ErrorKind::UnknownArgument && is_address {
+            let tip = "separate addresses with commas, and no spaces".into();
+            error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip]));
+        }
+        error.insert(kind, ContextValue::String(Brief::value(&text).to_string()));
+    }
+    // The parser would echo a bad value as it is, control bytes and all.
+    let _ = output::Stderr
+        .write_all(Brief::message(&error.render().to_string()).to_string().as_bytes());
+    Exit::Usage
 }
 
 /// Returns `root` and every command below it.
@@ -80,24 +106,10 @@ fn spread_help(flag: Arg) -> Arg {
     }
 }
 
-/// Lets a switch be set by `1` or `yes`, and takes an empty variable as unset, which is what
-/// container templates produce for a value left out.
-fn accept_usual_variables(flag: Arg) -> Arg {
-    let Some(variable) = flag.get_env() else { return flag };
-    if std::env::var_os(variable).is_some_and(|value| value.is_empty()) {
-        return flag.env(None);
-    }
-    let flag = flag.hide_env_values(true);
-    match flag.get_action() {
-        ArgAction::SetTrue => flag.value_parser(BoolishValueParser::new()),
-        _ => flag,
-    }
-}
-
 /// Finds the file in a first, lenient pass. The second pass reports whatever this one ignores.
 fn config_path(command: &Command, arguments: &[OsString]) -> Option<PathBuf> {
     let lenient = map_flags(command.clone().ignore_errors(true), &|flag| {
-        if is_setting(&flag) { flag.env(None) } else { accept_usual_variables(flag) }
+        if is_setting(&flag) { flag.env(None) } else { variables::accept(flag) }
     });
     lenient.try_get_matches_from(arguments).ok()?.remove_one(CONFIG_FLAG)
 }
@@ -106,28 +118,6 @@ fn default_from(values: &'static Values, flag: Arg) -> Arg {
     match flag.get_long().and_then(|name| values.get(name)) {
         Some(value) if is_setting(&flag) => flag.default_value(value.as_os_str()).required(false),
         _ => flag,
-    }
-}
-
-/// The parser blames a flag for a bad value even if the user typed no such flag.
-fn name_the_variable(error: &mut clap::Error, command: &Command) {
-    if !matches!(error.kind(), ErrorKind::ValueValidation | ErrorKind::InvalidValue) {
-        return;
-    }
-    let (Some(ContextValue::String(blamed)), Some(ContextValue::String(value))) =
-        (error.get(ContextKind::InvalidArg), error.get(ContextKind::InvalidValue))
-    else {
-        return;
-    };
-    let long = blamed.split(' ').next().and_then(|flag| flag.strip_prefix("--"));
-    let variable = settings(command)
-        .into_iter()
-        .filter(|flag| flag.get_long() == long)
-        .filter_map(Arg::get_env)
-        .find(|variable| std::env::var_os(variable).is_some_and(|set| set == value.as_str()));
-    if let Some(variable) = variable {
-        let variable = variable.to_string_lossy().into_owned();
-        error.insert(ContextKind::InvalidArg, ContextValue::String(variable));
     }
 }
 

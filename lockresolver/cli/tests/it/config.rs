@@ -75,7 +75,8 @@ async fn ordinary_variations_of_the_file_read_alike() {
     let plain = format!("# Réglages\npd = \"{pd}\"\nretention = \"90m\"\nscan-rate = 1_000\n");
     let utf16 = format!("\u{feff}{plain}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let latin1 = plain.chars().map(|c| c as u8).collect();
-    let variations: [Vec<u8>; 6] = [
+    let variations: [Vec<u8>; 7] = [
+        format!("{plain}ca = ''\ncert = ' '\nlog-level = ''\nredact = 'No'").into(),
         format!("\u{feff}{plain}").into(),
         plain.replace('\n', " \r\n\r\n\t").into(),
         utf16,
@@ -94,6 +95,10 @@ async fn an_unknown_key_is_refused_with_its_line_and_the_nearest_name() {
         ("retension", "retention"),
         ("gc_interval", "gc-interval"),
         ("PD", "pd"),
+        ("gc-life-time", "retention"),
+        ("tidb_gc_life_time", "retention"),
+        ("ca-path", "ca"),
+        ("dry_run", "dry-run"),
         ("checkpoint-lag-limit", "check-point-lag-limit"),
     ] {
         refusal(format!("# settings\r\n\r\n{key} = \"1h\"\r\n")).await.logs(&[
@@ -113,10 +118,11 @@ async fn a_bad_line_is_named_even_if_another_command_would_use_it() {
         ("tick-interval = \"0s\"", "cannot be zero"),
         ("scan-rate = 0", "whole number from 1"),
         ("log-format = \"xml\"", "one of text, json"),
-        ("ca = \"\"", "it is empty"),
         ("json = false", "duplicate key"),
         ("[gc]", "top level"),
-        ("dry-run = true", "unknown setting `dry-run`"),
+        ("dry-run = 'perhaps'", "true or false"),
+        ("take-ownership = true", "--take-ownership can be given only as a flag"),
+        ("colour = true", "`colour`; the settings are the flags"),
     ] {
         refusal(format!("json = true\n{line}\n")).await.logs(&["line 2", cause]);
     }

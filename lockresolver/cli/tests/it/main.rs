@@ -10,6 +10,7 @@ mod gc;
 mod harness;
 mod hold;
 mod hold_run;
+mod inputs;
 mod lock_keys;
 mod locks;
 mod log_backup;
