@@ -11,7 +11,12 @@ It reads the format of Rust 1.95, from target/doc or from the folder that is its
 
 import json
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+
+# A node of rustdoc's JSON, whose shape depends on its kind.
+Json = Any
 
 CRATES = "gcutil gcworker advancer lockresolver locktide_client locktide_proto mockstore".split()
 HEADER = """\
@@ -35,21 +40,26 @@ OUTSIDE = {
 
 folder = Path(sys.argv[1] if len(sys.argv) > 1 else "target/doc")
 docs = {crate: json.loads((folder / f"{crate}.json").read_text()) for crate in CRATES}
+# The public path of each item, by the path where it is defined.
+public: dict[str, str] = {}
+# The crate and the item that are being written.
+doc: Json
+own: str
 
 
-def item(id):
+def item(id: int) -> Json:
     return doc["index"].get(str(id))
 
 
-def kind(thing):
+def kind(thing: Json) -> tuple[str, Json]:
     return next(iter(thing.items())) if isinstance(thing, dict) else (thing, None)
 
 
-def origin(id):
+def origin(id: int) -> str:
     return "::".join(doc["paths"][str(id)]["path"])
 
 
-def exports(module, prefix):
+def exports(module: Json, prefix: str) -> Iterator[tuple[str, Json]]:
     """Yields each public path, with its item unless that is another crate's."""
     for child in map(item, module["inner"]["module"]["items"]):
         what, inner = kind(child["inner"])
@@ -61,7 +71,7 @@ def exports(module, prefix):
             yield from exports(child, path)
 
 
-def named(path):
+def named(path: Json) -> str:
     full = origin(path["id"])
     last = full.split("::")[-1]
     if full in public:
@@ -78,16 +88,16 @@ def named(path):
     return f"{name}<{', '.join(parts)}>" if parts else name
 
 
-def bounds(all):
+def bounds(all: list[Json]) -> str:
     return " + ".join(b.get("outlives") or named(b["trait_bound"]["trait"]) for b in all if "use" not in b)
 
 
-def ty(type):
+def ty(type: Json) -> str:
     what, it = kind(type)
     match what:
         case "resolved_path": return named(it)
         case "generic": return own if it == "Self" else it
-        case "primitive": return it
+        case "primitive": return str(it)
         case "tuple": return f"({', '.join(map(ty, it))})"
         case "slice": return f"[{ty(it)}]"
         case "array": return f"[{ty(it['type'])}; {it['len']}]"
@@ -101,17 +111,17 @@ def ty(type):
     raise ValueError(type)
 
 
-def returns(type):
+def returns(type: Json) -> str:
     return f" -> {ty(type)}" if type else ""
 
 
-def call(path, function):
+def call(path: str, function: Json) -> str:
     """A function of the released signature, which passes its arguments on."""
     signature, generics = function["sig"], function["generics"]
-    params = [p for p in generics["params"] if not p["kind"].get("type", {"is_synthetic": True})["is_synthetic"]]
-    params = ", ".join(f"{p['name']}: {bounds(p['kind']['type']['bounds'])}".rstrip(": ") for p in params)
-    wheres = [w["bound_predicate"] for w in generics["where_predicates"]]
-    wheres = ", ".join(f"{ty(w['type'])}: {bounds(w['bounds'])}" for w in wheres)
+    declared = [p for p in generics["params"] if not p["kind"].get("type", {"is_synthetic": True})["is_synthetic"]]
+    params = ", ".join(f"{p['name']}: {bounds(p['kind']['type']['bounds'])}".rstrip(": ") for p in declared)
+    predicates = [w["bound_predicate"] for w in generics["where_predicates"]]
+    wheres = ", ".join(f"{ty(w['type'])}: {bounds(w['bounds'])}" for w in predicates)
     names = [chr(ord("a") + n) for n in range(len(signature["inputs"]))]
     inputs = [f"{name}: {ty(type)}" for name, (_, type) in zip(names, signature["inputs"])]
     body, output = f"{path}({', '.join(names)})", returns(signature["output"])
@@ -126,7 +136,7 @@ def call(path, function):
     return f"{qualifier}fn f{params}({', '.join(inputs)}){output}{wheres} {{ {body} }}"
 
 
-def method(name, signature):
+def method(name: str, signature: Json) -> str:
     """A trait's method as its implementor writes it."""
     inputs = [ty(t).replace(own, "self") if n == "self" else f"_: {ty(t)}" for n, t in signature["inputs"]]
     output = returns(signature["output"])
@@ -136,18 +146,18 @@ def method(name, signature):
     return f"    {'async ' * is_async}fn {name}({', '.join(inputs)}){output} {{ loop {{}} }}"
 
 
-def fields(shape):
+def fields(shape: Json) -> list[tuple[str, str]]:
     """Returns the public fields of a struct or variant, with their types."""
     what, it = kind(shape)
     ids = it if what == "tuple" else it["fields"] if it else []
     return [(field["name"], ty(field["inner"]["struct_field"])) for field in map(item, ids) if field]
 
 
-def is_open(thing):
+def is_open(thing: Json) -> bool:
     return "non_exhaustive" in thing["attrs"]
 
 
-def shape(path, thing, form):
+def shape(path: str, thing: Json, form: Json) -> Iterator[str]:
     """Reads the fields of a struct or variant, and builds it if a user can."""
     found, (what, it) = fields(form), kind(form)
     is_hidden = None in it if what == "tuple" else bool(it) and it["has_stripped_fields"]
@@ -161,7 +171,7 @@ def shape(path, thing, form):
         yield f"fn f({inputs}) -> {own} {{ {path} {{ {', '.join(f'{name}: _{name}' for name, _ in found)} }} }}"
 
 
-def impls(ids):
+def impls(ids: list[int]) -> Iterator[str]:
     traits = []
     for block in (item(id)["inner"]["impl"] for id in ids):
         if block["blanket_impl"] or block["is_negative"]:
@@ -181,8 +191,8 @@ def impls(ids):
     yield f"fn is<T: {' + '.join(sorted(traits))}>() {{}} fn f() {{ is::<{own}>() }}"
 
 
-def uses(path, thing):
-    what, it = kind(thing["inner"]) if thing else ("", None)
+def uses(path: str, thing: Json) -> Iterator[str]:
+    what, it = kind(thing["inner"] if thing else "")
     match what:
         case "struct":
             yield from shape(path, thing, it["kind"])
@@ -203,7 +213,7 @@ def uses(path, thing):
         case _: yield f"use {path};"
 
 
-public, found = {}, {}
+found: dict[str, list[tuple[str, Json]]] = {}
 for crate, doc in docs.items():
     found[crate] = sorted(exports(item(doc["root"]), crate), key=lambda export: export[0])
     public |= {origin(thing["id"]): path for path, thing in found[crate] if thing}
