@@ -2,12 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::ports::free_address;
 use crate::process::{self, Background, Run, cargo, wait_for};
 
 const STARTUP: Duration = Duration::from_secs(30);
@@ -17,7 +18,7 @@ pub fn run() -> Result<()> {
     process::require(Command::new("etcd").arg("--version"), advice)?;
     let folder = tempfile::tempdir()?;
     let log = folder.path().join("log");
-    let [client, peer] = free_ports()?;
+    let (client, peer) = (free_address()?, free_address()?);
     let (client_url, peer_url) = (format!("http://{client}"), format!("http://{peer}"));
     let _etcd = Background::spawn(
         Command::new("etcd")
@@ -28,31 +29,25 @@ pub fn run() -> Result<()> {
             .args(["--initial-cluster", &format!("default={peer_url}")])
             .stderr(File::create(&log)?),
     )?;
-    wait_for("etcd to listen", STARTUP, || Ok(TcpStream::connect(client).ok())).with_context(
+    wait_for("etcd to listen", STARTUP, || Ok(TcpStream::connect(&client).ok())).with_context(
         || format!("etcd's log:\n{}", fs::read_to_string(&log).unwrap_or_default()),
     )?;
 
     // Each test wipes the one etcd, so they take turns.
     cargo(["test", "--workspace", "--test", "etcd", "--", "--test-threads=1"])
-        .env("LOCKTIDE_TEST_ETCD", client.to_string())
+        .env("LOCKTIDE_TEST_ETCD", &client)
         .run()?;
     // The suite would pass just as well if it had fallen back to the mock.
-    let writes = writes_served(client)?;
+    let writes = writes_served(&client)?;
     ensure!(writes > 0, "the suite wrote nothing to the real etcd");
     println!("  the real etcd served {writes} writes");
     Ok(())
 }
 
-fn writes_served(etcd: SocketAddr) -> Result<u64> {
+fn writes_served(etcd: &str) -> Result<u64> {
     let mut stream = TcpStream::connect(etcd)?;
     stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n")?;
     let metrics = io::read_to_string(stream)?;
     let count = metrics.lines().find_map(|line| line.strip_prefix("etcd_mvcc_put_total "));
     Ok(count.context("etcd's metrics hold no count of writes")?.parse()?)
-}
-
-/// etcd advertises its ports, so it cannot be left to pick them.
-fn free_ports() -> Result<[SocketAddr; 2]> {
-    let (first, second) = (TcpListener::bind("127.0.0.1:0")?, TcpListener::bind("127.0.0.1:0")?);
-    Ok([first.local_addr()?, second.local_addr()?])
 }

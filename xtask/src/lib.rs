@@ -14,6 +14,7 @@ mod interop;
 mod layers;
 mod metadata;
 mod package;
+pub mod ports;
 mod process;
 
 use std::ffi::OsString;

@@ -6,7 +6,7 @@
 mod bank;
 mod bench;
 mod cluster;
-mod debris;
+mod crashes;
 mod program;
 mod scenarios;
 mod serve;
@@ -24,7 +24,7 @@ enum Task {
     Cluster(serve::Args),
     /// Run the whole product on a real cluster, or on the mock, and judge it from outside.
     Acceptance(scenarios::Args),
-    /// Time a GC round on a real cluster beside client-go, and score both peers on the debris.
+    /// Time a GC round on a real cluster beside client-go, and score both peers on crashes.
     Bench(bench::Args),
 }
 

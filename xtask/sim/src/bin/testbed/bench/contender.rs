@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout};
 use xtask::build::{self, Peer, Profile};
 
 use crate::cluster::Cluster;
-use crate::debris::{GC, RETENTION};
+use crate::crashes::{GC, RETENTION};
 use crate::program::Program;
 use crate::wait::{PATIENCE, beside};
 

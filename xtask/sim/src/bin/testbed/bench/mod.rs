@@ -30,7 +30,7 @@ pub struct Args {
     /// Runs of each client
     #[arg(long, value_name = "N", default_value = "5")]
     runs: NonZeroUsize,
-    /// Exit with status 1 unless locktide is ahead of client-go, and right on all debris
+    /// Exit with status 1 unless locktide is ahead of client-go, and right on every crash
     #[arg(long)]
     check: bool,
 }
@@ -39,8 +39,8 @@ pub struct Args {
 enum Part {
     /// The time of a GC round, on clean regions and with crashed transactions
     Sweep,
-    /// What each client's GC makes of each kind of crash debris
-    Debris,
+    /// What each client's GC makes of each kind of crashed transaction
+    Crashes,
 }
 
 pub async fn run(args: Args) -> Result<()> {
@@ -53,7 +53,7 @@ pub async fn run(args: Args) -> Result<()> {
     for part in if args.parts.is_empty() { Part::value_variants() } else { &args.parts } {
         is_met &= match part {
             Part::Sweep => sweep::run(&args, &kind, &programs).await?,
-            Part::Debris => score::run(&kind, &programs).await?,
+            Part::Crashes => score::run(&kind, &programs).await?,
         };
     }
     ensure!(is_met || !args.check, "a target is missed");

@@ -1,4 +1,4 @@
-//! What each client's GC makes of each kind of debris, alone on one store.
+//! What each client's GC makes of each kind of crashed transaction, alone on one store.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use tokio::time::timeout;
 
 use super::contender::{Contender, GO_DEFAULT, Programs};
 use crate::cluster::{Cluster, Kind, Shape};
-use crate::debris::{self, Age, Case, Debris, Site, Traces, check_settled};
+use crate::crashes::{self, Age, Case, Crashed, Site, Traces, check_settled};
 
 const CONTENDERS: [Contender; 3] =
     [Contender::Locktide, Contender::Go(GO_DEFAULT), Contender::Rust];
@@ -25,7 +25,7 @@ const TIME_TO_DIE: Duration = Duration::from_secs(15);
 pub async fn run(kind: &Kind, programs: &Programs) -> Result<bool> {
     let mut scores = BTreeMap::<_, Vec<_>>::new();
     let mut clean = Some(fresh(kind).await?);
-    let cases = debris::cases(&clean.as_ref().expect("just started").0.wire).await?;
+    let cases = crashes::cases(&clean.as_ref().expect("just started").0.wire).await?;
     for (number, &case) in cases.iter().enumerate() {
         for contender in CONTENDERS {
             let (cluster, mut site) = match clean.take() {
@@ -41,7 +41,7 @@ pub async fn run(kind: &Kind, programs: &Programs) -> Result<bool> {
         }
     }
 
-    println!("| Debris | {} |", CONTENDERS.map(|contender| contender.to_string()).join(" | "));
+    println!("| Kind | {} |", CONTENDERS.map(|contender| contender.to_string()).join(" | "));
     println!("|---|---|---|---|");
     for ((_, name), row) in &scores {
         println!("| {name} | {} |", row.join(" | "));
@@ -66,7 +66,7 @@ async fn score(
 ) -> Result<&'static str> {
     let mut planted = Vec::new();
     for _ in 0..COPIES {
-        planted.push(Debris::plant(site, case, Age::Recent).await?);
+        planted.push(Crashed::plant(site, case, Age::Recent).await?);
     }
     let round = programs.collect(contender, cluster).await;
     let wait = if case.can_crash_a_store() { TIME_TO_DIE } else { Duration::ZERO };
@@ -79,9 +79,9 @@ async fn score(
     if !site.locks().await?.is_empty() {
         return Ok("leaves locks");
     }
-    for debris in &planted {
-        let traces = Traces::read(&site.wire, debris, Vec::new()).await?;
-        if check_settled(&site.wire, debris, &traces).await.is_err() {
+    for crashed in &planted {
+        let traces = Traces::read(&site.wire, crashed, Vec::new()).await?;
+        if check_settled(&site.wire, crashed, &traces).await.is_err() {
             return Ok("wrong data");
         }
     }

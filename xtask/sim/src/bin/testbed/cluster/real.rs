@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -12,10 +11,10 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use gcutil::Key;
 use nix::sys::signal::Signal;
-use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::process::Command;
 use tokio::task::spawn_blocking;
+use xtask::ports::free_address;
 
 use super::backup_folder::BackupFolder;
 use super::certificates::Certificates;
@@ -209,15 +208,4 @@ impl Servers for Real {
     fn backed_up(&self) -> Result<BTreeSet<(Key, u64)>> {
         self.backup.commits()
     }
-}
-
-/// Servers advertise their ports, and so cannot pick them. These lie below the ones that the
-/// system gives to connections, any of which could take the port of a server that is down.
-fn free_address() -> Result<String> {
-    static GIVEN: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
-    let is_free = |&port: &u16| {
-        GIVEN.lock().insert(port) && TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok()
-    };
-    let port = (0..1000).map(|_| fastrand::u16(10_000..32_000)).find(is_free);
-    Ok(format!("127.0.0.1:{}", port.context("no port is free")?))
 }

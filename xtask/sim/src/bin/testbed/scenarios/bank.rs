@@ -14,7 +14,7 @@ use xtask::build::Peer;
 use super::reshape::Reshaper;
 use super::stage::{DATA, Stage};
 use crate::bank::Bank;
-use crate::debris::{GC, RETENTION};
+use crate::crashes::{GC, RETENTION};
 use crate::wait::{PATIENCE, beside, until};
 
 /// Where a kill lands is chance, so rounds go on until the orphans have had both verdicts.

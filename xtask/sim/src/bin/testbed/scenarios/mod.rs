@@ -22,7 +22,7 @@ use xtask::build::{self, Profile};
 
 use self::stage::{Programs, Stage};
 use crate::cluster::{Binaries, Cluster, FLUSH_INTERVAL, Kind, Search, Shape};
-use crate::debris::{self, guard};
+use crate::crashes::{self, guard};
 use crate::program::Program;
 use crate::wait::beside;
 use crate::wire::{Api, Wire};
@@ -39,7 +39,7 @@ pub struct Args {
     /// Run on mockstore, once for each generation of PD
     #[arg(long, conflicts_with_all = ["bin", "new_pd"])]
     mock: bool,
-    /// Run `debris` on a throwaway cluster of yours, without TLS. That moves its GC safe point,
+    /// Run `crashes` on a throwaway cluster of yours, without TLS. That moves its GC safe point,
     /// which cannot be undone
     #[arg(long, value_name = "ADDR", conflicts_with_all = ["bin", "new_pd", "mock", "scenarios"])]
     pd: Option<String>,
@@ -65,8 +65,8 @@ enum Scenario {
     Pause,
     /// One of two daemons works, and the other takes over
     TwoDaemons,
-    /// Every kind of crash debris is listed and settled rightly
-    Debris,
+    /// Every kind of crashed transaction is listed and settled rightly
+    Crashes,
     /// One listing and one round on the same, over mutual TLS
     Tls,
     /// One listing and one round on the same, on API V2
@@ -86,7 +86,7 @@ pub async fn run(args: Args) -> Result<()> {
         let wire = Wire::connect(vec![pd.clone()], None, Api::V1).await?;
         guard::refuse_other_data(&wire).await?;
         let locktide = Program::locktide(&locktide()?, vec!["--pd".into(), pd.into()]);
-        println!("acceptance passed: {}", debris::run(&wire, &locktide).await?);
+        println!("acceptance passed: {}", crashes::run(&wire, &locktide).await?);
         return Ok(());
     }
 
@@ -171,8 +171,8 @@ impl Scenario {
             Self::FailedUpload => backup::after_failed_uploads(stage).await,
             Self::Pause => backup::after_a_pause(stage).await,
             Self::TwoDaemons => daemons::run(stage).await,
-            Self::Debris => debris::run(stage.wire, &stage.locktide).await,
-            Self::Tls | Self::ApiV2 => debris::run_briefly(stage.wire, &stage.locktide).await,
+            Self::Crashes => crashes::run(stage.wire, &stage.locktide).await,
+            Self::Tls | Self::ApiV2 => crashes::run_briefly(stage.wire, &stage.locktide).await,
             Self::Upgrade => upgrade::run(stage).await,
         }
     }

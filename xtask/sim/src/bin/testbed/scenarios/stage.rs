@@ -11,7 +11,7 @@ use crate::cluster::Cluster;
 use crate::program::{Program, Running};
 use crate::wire::Wire;
 
-/// What the keys of every scenario but the debris begin with, and the backup covers.
+/// What the keys of every scenario but `crashes` begin with, and the backup covers.
 pub const DATA: &str = "data";
 
 pub struct Programs {

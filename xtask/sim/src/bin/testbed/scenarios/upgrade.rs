@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::stage::{DATA, Stage};
-use crate::debris::GC;
+use crate::crashes::GC;
 use crate::wait::{PATIENCE, until};
 use crate::wire::txn::Txn;
 

@@ -7,7 +7,7 @@ use gcutil::Key;
 use locktide_proto::kvrpcpb::{BatchGetRequest, LockInfo, MvccWrite, Op};
 
 use super::cases::Verdict;
-use super::plant::{Debris, OLD_VALUE};
+use super::plant::{Crashed, OLD_VALUE};
 use crate::wire::txn::bytes_of;
 use crate::wire::{Wire, call};
 
@@ -20,13 +20,13 @@ pub struct Traces {
 }
 
 impl Traces {
-    pub async fn read(wire: &Wire, debris: &Debris, locks: Vec<LockInfo>) -> Result<Self> {
+    pub async fn read(wire: &Wire, crashed: &Crashed, locks: Vec<LockInfo>) -> Result<Self> {
         let mut records = BTreeMap::new();
-        for name in debris.committed_values.keys() {
-            let mut keys = debris.keys.batch(name).into_iter();
+        for name in crashed.committed_values.keys() {
+            let mut keys = crashed.keys.batch(name).into_iter();
             for key in [keys.next(), keys.next_back()].into_iter().flatten() {
                 let mut writes = wire.history(&key).await?;
-                writes.retain(|write| write.start_ts == debris.start_ts);
+                writes.retain(|write| write.start_ts == crashed.start_ts);
                 records.insert(key, writes);
             }
         }
@@ -39,15 +39,15 @@ impl Traces {
 }
 
 /// Fails unless the transaction has ended as its case says, on every key.
-pub async fn check_settled(wire: &Wire, debris: &Debris, traces: &Traces) -> Result<()> {
+pub async fn check_settled(wire: &Wire, crashed: &Crashed, traces: &Traces) -> Result<()> {
     ensure!(!traces.is_locked(), "{} locks are left", traces.locks.len());
     let version = wire.now().await?.get();
-    for (name, committed_value) in &debris.committed_values {
-        let expected = match debris.case.verdict {
+    for (name, committed_value) in &crashed.committed_values {
+        let expected = match crashed.case.verdict {
             Verdict::Committed => committed_value.clone(),
             Verdict::RolledBack => Some(OLD_VALUE),
         };
-        let keys = debris.keys.batch(name);
+        let keys = crashed.keys.batch(name);
         let request = BatchGetRequest { context: None, keys: bytes_of(&keys), version };
         let reply = call!(wire, &keys[0], kv_batch_get, request.clone())?;
         ensure!(reply.error.is_none(), "cannot read {name}: {:?}", reply.error);
@@ -57,7 +57,7 @@ pub async fn check_settled(wire: &Wire, debris: &Debris, traces: &Traces) -> Res
             ensure!(value == expected.as_ref(), "{key} reads {value:?}, not {expected:?}");
         }
     }
-    check_commit_ts(traces, debris.commit_ts)
+    check_commit_ts(traces, crashed.commit_ts)
 }
 
 fn check_commit_ts(traces: &Traces, expected: u64) -> Result<()> {

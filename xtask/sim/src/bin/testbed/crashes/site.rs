@@ -2,7 +2,7 @@
 //!
 //! Retention cannot be under ten minutes, and the clock of a cluster that we were given must not jump. But TiKV
 //! accepts any start timestamp, and cannot tell a backdated transaction from one whose client
-//! fetched its timestamp long ago. So old debris takes its timestamps from before the retention.
+//! fetched its timestamp long ago. So old transactions take their timestamps from before the retention.
 //! They are above the safe point, and on fresh keys, so they break no rule of the protocol.
 
 use std::collections::BTreeMap;

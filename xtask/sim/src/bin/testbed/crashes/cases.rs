@@ -1,4 +1,4 @@
-//! Every kind of crash debris, as the steps that a client took before it died.
+//! Every kind of crashed transaction, as the steps that a client took before it died.
 //!
 //! A key's letter names one of three regions and its digit orders it there. `a5` is always the
 //! primary, so `a1` is scanned before it. `b*` stands for more keys than fit in a page.

@@ -43,7 +43,7 @@ impl Age {
 }
 
 /// A transaction that has been left behind in the cluster.
-pub struct Debris {
+pub struct Crashed {
     pub case: &'static Case,
     pub age: Age,
     pub keys: Keys,
@@ -54,10 +54,10 @@ pub struct Debris {
     pub committed_values: BTreeMap<&'static str, Option<Bytes>>,
 }
 
-impl Debris {
+impl Crashed {
     pub async fn plant(site: &mut Site, case: &'static Case, age: Age) -> Result<Self> {
         let names = case.steps.iter().flat_map(|step| step.keys().split_whitespace());
-        let mut debris = Self {
+        let mut crashed = Self {
             case,
             age,
             keys: site.fresh_keys(),
@@ -65,16 +65,16 @@ impl Debris {
             commit_ts: 0,
             committed_values: names.map(|name| (name, Some(OLD_VALUE))).collect(),
         };
-        debris.begin(site).await?;
-        debris.write_old_values(&site.wire).await?;
-        debris.begin(site).await?;
+        crashed.begin(site).await?;
+        crashed.write_old_values(&site.wire).await?;
+        crashed.begin(site).await?;
         for &step in case.steps {
-            debris
+            crashed
                 .play(site, step)
                 .await
-                .with_context(|| format!("cannot plant {step:?} of {debris}"))?;
+                .with_context(|| format!("cannot plant {step:?} of {crashed}"))?;
         }
-        Ok(debris)
+        Ok(crashed)
     }
 
     async fn begin(&mut self, site: &mut Site) -> Result<()> {
@@ -215,7 +215,7 @@ impl Debris {
     }
 }
 
-impl std::fmt::Display for Debris {
+impl std::fmt::Display for Crashed {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "\"{}\" ({:?}, start ts {})", self.case.name, self.age, self.start_ts)
     }

@@ -1,4 +1,4 @@
-//! Every kind of crash debris, planted through the wire and read back after each command.
+//! Every kind of crashed transaction, planted through the wire and read back after each command.
 
 mod cases;
 pub mod guard;
@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 pub use self::cases::{CASES, Case};
 pub use self::judge::{Traces, check_settled};
-pub use self::plant::{Age, Debris};
+pub use self::plant::{Age, Crashed};
 pub use self::site::{RETENTION, Site};
 use crate::program::Program;
 use crate::wire::Wire;
@@ -90,7 +90,7 @@ struct Listed {
 struct Suite<'a> {
     locktide: &'a Program,
     site: Site,
-    planted: Vec<Debris>,
+    planted: Vec<Crashed>,
     /// For each of them, as it was last seen.
     traces: Vec<Traces>,
 }
@@ -108,28 +108,28 @@ impl<'a> Suite<'a> {
     async fn plant(&mut self, cases: &[&'static Case], age: Age) -> Result<()> {
         let first = self.planted.len();
         for case in cases {
-            self.planted.push(Debris::plant(&mut self.site, case, age).await?);
+            self.planted.push(Crashed::plant(&mut self.site, case, age).await?);
         }
-        for (debris, traces) in self.planted[first..].iter().zip(self.read_traces(first).await?) {
-            ensure!(traces.is_locked(), "{debris} left no lock");
+        for (crashed, traces) in self.planted[first..].iter().zip(self.read_traces(first).await?) {
+            ensure!(traces.is_locked(), "{crashed} left no lock");
             self.traces.push(traces);
         }
         Ok(())
     }
 
-    /// Runs a command that must settle the debris of the given ages, and touch no other.
+    /// Runs a command that must settle the transactions of the given ages, and touch no other.
     async fn run(&mut self, command: &str, settles: &[Age]) -> Result<()> {
         self.locktide.read(command).await?;
         let after = self.read_traces(0).await?;
 
         let mut wrong = Vec::new();
-        for (debris, (before, after)) in self.planted.iter().zip(self.traces.iter().zip(&after)) {
-            let outcome = if settles.contains(&debris.age) {
-                check_settled(&self.site.wire, debris, after).await
+        for (crashed, (before, after)) in self.planted.iter().zip(self.traces.iter().zip(&after)) {
+            let outcome = if settles.contains(&crashed.age) {
+                check_settled(&self.site.wire, crashed, after).await
             } else {
                 (before == after).then_some(()).ok_or_else(|| anyhow!("it was not left alone"))
             };
-            wrong.extend(outcome.err().map(|error| format!("  {debris}: {error:#}")));
+            wrong.extend(outcome.err().map(|error| format!("  {crashed}: {error:#}")));
         }
         ensure!(wrong.is_empty(), "after `locktide {command}`:\n{}", wrong.join("\n"));
         self.traces = after;
@@ -143,9 +143,9 @@ impl<'a> Suite<'a> {
     async fn read_traces(&self, first: usize) -> Result<Vec<Traces>> {
         let mut locks = self.site.locks().await?;
         let mut traces = Vec::new();
-        for debris in &self.planted[first..] {
-            let locks = locks.remove(&debris.start_ts).unwrap_or_default();
-            traces.push(Traces::read(&self.site.wire, debris, locks).await?);
+        for crashed in &self.planted[first..] {
+            let locks = locks.remove(&crashed.start_ts).unwrap_or_default();
+            traces.push(Traces::read(&self.site.wire, crashed, locks).await?);
         }
         Ok(traces)
     }
@@ -163,9 +163,9 @@ impl<'a> Suite<'a> {
         );
 
         // Both are in the order of their start.
-        for (debris, Listed { state, .. }) in self.planted.iter().zip(&listing.transactions) {
-            let is_right = !debris.case.has_committed_primary() || state == "committed";
-            ensure!(is_right && state != "unknown", "`locktide {command}` calls {debris} {state}");
+        for (crashed, Listed { state, .. }) in self.planted.iter().zip(&listing.transactions) {
+            let is_right = !crashed.case.has_committed_primary() || state == "committed";
+            ensure!(is_right && state != "unknown", "`locktide {command}` calls {crashed} {state}");
         }
         Ok(())
     }
@@ -175,7 +175,7 @@ impl<'a> Suite<'a> {
         let limit = self.site.wire.now().await?.saturating_sub(RETENTION);
         ensure!(
             safe_point > self.site.long_ago(),
-            "the safe point {safe_point} is behind the debris"
+            "the safe point {safe_point} is behind the crashes"
         );
         ensure!(safe_point <= limit, "the safe point {safe_point} is inside the retention");
         Ok(())
