@@ -10,6 +10,7 @@ mod crashes;
 mod program;
 mod scenarios;
 mod serve;
+mod space;
 mod wait;
 mod wire;
 
@@ -24,7 +25,7 @@ enum Task {
     Cluster(serve::Args),
     /// Run the whole product on a real cluster, or on the mock, and judge it from outside.
     Acceptance(scenarios::Args),
-    /// Time a GC round on a real cluster beside client-go, and score both peers on crashes.
+    /// Measure GC beside client-go, and `reclaim` beside full compactions, on a real cluster.
     Bench(bench::Args),
 }
 

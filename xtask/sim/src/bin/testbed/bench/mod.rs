@@ -2,6 +2,7 @@
 
 mod contender;
 mod score;
+mod space;
 mod sweep;
 
 use std::num::NonZeroUsize;
@@ -30,9 +31,11 @@ pub struct Args {
     /// Runs of each client
     #[arg(long, value_name = "N", default_value = "5")]
     runs: NonZeroUsize,
-    /// Exit with status 1 unless locktide is ahead of client-go, and right on every crash
+    /// Exit with status 1 if locktide is behind client-go, wrong on a crash, or misses a target
     #[arg(long)]
     check: bool,
+    #[command(flatten)]
+    space: space::Args,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -41,19 +44,21 @@ enum Part {
     Sweep,
     /// What each client's GC makes of each kind of crashed transaction
     Crashes,
+    /// What `reclaim` gives back and what it costs, beside full compactions and TiKV left alone
+    Space,
 }
 
 pub async fn run(args: Args) -> Result<()> {
     let binaries = args.search.find()?;
-    let programs = Programs::build()?;
     let cores = std::thread::available_parallelism()?;
     println!("On {}, sharing {cores} cores with the clients.\n", binaries.describe().await?);
 
     let (kind, mut is_met) = (Kind::Real(binaries), true);
     for part in if args.parts.is_empty() { Part::value_variants() } else { &args.parts } {
         is_met &= match part {
-            Part::Sweep => sweep::run(&args, &kind, &programs).await?,
-            Part::Crashes => score::run(&kind, &programs).await?,
+            Part::Sweep => sweep::run(&args, &kind, &Programs::build()?).await?,
+            Part::Crashes => score::run(&kind, &Programs::build()?).await?,
+            Part::Space => space::run(&args.space, &kind, args.stores.get()).await?,
         };
     }
     ensure!(is_met || !args.check, "a target is missed");

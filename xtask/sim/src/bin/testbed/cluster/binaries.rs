@@ -34,17 +34,20 @@ impl Search {
 
     /// A folder that was named is not backed by the PATH, which could hold another version.
     fn one(&self, name: &str) -> Result<PathBuf> {
-        let (folders, place) = match self.bin.is_empty() {
-            true => {
-                let path = env::var_os("PATH").unwrap_or_default();
-                (env::split_paths(&path).collect(), "on the PATH".to_owned())
-            }
-            false => (self.bin.clone(), format!("in {:?}", self.bin)),
+        let (found, place) = match self.bin.is_empty() {
+            true => (on_the_path(name), "on the PATH".to_owned()),
+            false => (first_in(self.bin.iter().cloned(), name), format!("in {:?}", self.bin)),
         };
-        let found = folders.iter().map(|folder| folder.join(name)).find(|file| file.is_file());
-        let found = found.with_context(|| format!("there is no {name} {place}\n{HOW_TO_GET_THEM}"));
-        Ok(std::path::absolute(found?)?)
+        found.with_context(|| format!("there is no {name} {place}\n{HOW_TO_GET_THEM}"))
     }
+}
+
+pub fn on_the_path(name: &str) -> Option<PathBuf> {
+    first_in(env::split_paths(&env::var_os("PATH")?), name)
+}
+
+fn first_in(folders: impl Iterator<Item = PathBuf>, name: &str) -> Option<PathBuf> {
+    std::path::absolute(folders.map(|folder| folder.join(name)).find(|file| file.is_file())?).ok()
 }
 
 impl Binaries {

@@ -4,9 +4,10 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fs;
 use std::net::Ipv4Addr;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use bytes::Bytes;
 use gcutil::{EncodedKey, Key, PdApi};
@@ -86,6 +87,10 @@ impl Servers for Mock {
         let crashes = self.cluster.crashes();
         ensure!(crashes.is_empty(), "TiKV would have crashed: {crashes:?}");
         Ok(())
+    }
+
+    fn data_folder(&self, _: &str) -> Result<PathBuf> {
+        bail!("the mock keeps its data in memory")
     }
 
     async fn kill(&self, node: &str) -> Result<()> {

@@ -3,6 +3,7 @@
 mod backup_folder;
 mod binaries;
 mod certificates;
+mod copy;
 mod mock;
 mod real;
 mod settings;
@@ -11,7 +12,7 @@ use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::ffi::OsString;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -23,7 +24,7 @@ use locktide_proto::pdpb::Region;
 use tempfile::TempDir;
 use tokio::time::sleep;
 
-pub use self::binaries::{Binaries, Search};
+pub use self::binaries::{Binaries, Search, on_the_path};
 use self::certificates::Certificates;
 pub use self::settings::Setting;
 use crate::program::{Program, Running};
@@ -64,6 +65,8 @@ pub trait Servers {
 
     /// Fails if a server has panicked or exited, other than by `kill`.
     fn check_alive(&self) -> Result<()>;
+
+    fn data_folder(&self, node: &str) -> Result<PathBuf>;
 
     async fn kill(&self, node: &str) -> Result<()>;
 

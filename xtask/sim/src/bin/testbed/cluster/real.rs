@@ -138,6 +138,10 @@ impl Servers for Real {
         nodes.values_mut().flat_map(|node| &mut node.process).try_for_each(Running::check_alive)
     }
 
+    fn data_folder(&self, node: &str) -> Result<PathBuf> {
+        self.node(node, |node| Ok(node.data.clone()))
+    }
+
     async fn kill(&self, node: &str) -> Result<()> {
         self.node(node, |node| node.process.take().context("it is already down"))?.kill().await
     }

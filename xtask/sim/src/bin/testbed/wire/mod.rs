@@ -2,6 +2,7 @@
 //!
 //! It shares no routing with `locktide-client`, which is among the things under test.
 
+mod debug;
 mod etcd;
 mod pd;
 mod store;
@@ -87,15 +88,19 @@ impl Wire {
         if let Some(channel) = self.0.channels.borrow().get(address) {
             return Ok(channel.clone());
         }
+        let channel = self.endpoint(address)?.timeout(DEADLINE).connect_lazy();
+        self.0.channels.borrow_mut().insert(address.to_owned(), channel.clone());
+        Ok(channel)
+    }
+
+    fn endpoint(&self, address: &str) -> Result<Endpoint> {
         let scheme = if self.0.tls.is_some() { "https" } else { "http" };
         let endpoint = Endpoint::from_shared(format!("{scheme}://{}", without_scheme(address)));
         let mut endpoint = endpoint.with_context(|| format!("bad address {address}"))?;
         if let Some(tls) = &self.0.tls {
             endpoint = endpoint.tls_config(tls.clone())?;
         }
-        let channel = endpoint.connect_timeout(DEADLINE).timeout(DEADLINE).connect_lazy();
-        self.0.channels.borrow_mut().insert(address.to_owned(), channel.clone());
-        Ok(channel)
+        Ok(endpoint.connect_timeout(DEADLINE))
     }
 }
 

@@ -3,8 +3,10 @@
 use anyhow::{Context as _, Result, anyhow, ensure};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
-use gcutil::{Key, KeyRange};
-use locktide_proto::kvrpcpb::{self, ApiVersion, Context, LockInfo, MvccWrite};
+use gcutil::{Key, KeyRange, Timestamp};
+use locktide_proto::kvrpcpb::{
+    self, ApiVersion, Context, KvPair, LockInfo, MvccWrite, ScanRequest,
+};
 use locktide_proto::logbackup::FlushNowRequest;
 use locktide_proto::logbackup::log_backup_client::LogBackupClient;
 use locktide_proto::tikvpb::tikv_client::TikvClient;
@@ -76,19 +78,29 @@ impl Wire {
     /// a lock.
     pub async fn keys(&self, range: &KeyRange, limit: u32) -> Result<Vec<Key>> {
         let version = self.now().await?.get();
-        let scan = async |mut store: TikvClient<Channel>, context, start_key, end_key| {
-            let whole = kvrpcpb::ScanRequest { key_only: true, version, ..Default::default() };
-            let request = kvrpcpb::ScanRequest { context, start_key, end_key, limit, ..whole };
+        let request = ScanRequest { key_only: true, version, limit, ..Default::default() };
+        Ok(self.scan(range, request).await?.into_iter().map(|pair| pair.key.into()).collect())
+    }
+
+    /// What a reader at `at` sees in `range`. Fails if it meets a lock.
+    pub async fn pairs(&self, range: &KeyRange, at: Timestamp) -> Result<Vec<KvPair>> {
+        let request = ScanRequest { version: at.get(), limit: 1 << 20, ..Default::default() };
+        self.scan(range, request).await
+    }
+
+    async fn scan(&self, range: &KeyRange, request: ScanRequest) -> Result<Vec<KvPair>> {
+        let scan = async |store: TikvClient<Channel>, context, start_key, end_key| {
+            let request = ScanRequest { context, start_key, end_key, ..request.clone() };
+            let mut store = store.max_decoding_message_size(usize::MAX);
             let reply = store.kv_scan(request).await?.into_inner();
             ensure!(reply.region_error.is_none(), "{:?}", reply.region_error);
             ensure!(reply.error.is_none(), "cannot scan keys: {:?}", reply.error);
             Ok(reply.pairs)
         };
-        let key = |pair: kvrpcpb::KvPair| match pair.error {
-            Some(error) => Err(anyhow!("cannot read a key: {error:?}")),
-            None => Ok(pair.key.into()),
-        };
-        self.in_each_region(range, scan).await?.into_iter().map(key).collect()
+        let pairs = self.in_each_region(range, scan).await?;
+        let error = pairs.iter().find_map(|pair| pair.error.as_ref());
+        ensure!(error.is_none(), "cannot read a key: {error:?}");
+        Ok(pairs)
     }
 
     /// Every commit and rollback record of `key`.

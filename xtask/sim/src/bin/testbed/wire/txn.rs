@@ -5,7 +5,10 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use bytes::Bytes;
 use gcutil::{Key, Timestamp};
-use locktide_proto::kvrpcpb::{CommitRequest, Mutation, Op, PrewriteRequest, TxnHeartBeatRequest};
+use locktide_proto::kvrpcpb::prewrite_request::PessimisticAction;
+use locktide_proto::kvrpcpb::{
+    CommitRequest, Mutation, Op, PessimisticLockRequest, PrewriteRequest, TxnHeartBeatRequest,
+};
 
 use super::{Wire, call};
 
@@ -17,6 +20,7 @@ pub struct Txn {
     wire: Wire,
     pub start_ts: Timestamp,
     pub keys: Vec<Key>,
+    is_pessimistic: bool,
 }
 
 impl Txn {
@@ -25,7 +29,8 @@ impl Txn {
     }
 
     pub fn begin_at(wire: &Wire, keys: impl IntoIterator<Item: Into<Key>>, at: Timestamp) -> Self {
-        Self { wire: wire.clone(), start_ts: at, keys: keys.into_iter().map(Into::into).collect() }
+        let keys = keys.into_iter().map(Into::into).collect();
+        Self { wire: wire.clone(), start_ts: at, keys, is_pessimistic: false }
     }
 
     /// Commits one key, and returns the commit timestamp.
@@ -35,11 +40,31 @@ impl Txn {
         txn.commit().await
     }
 
+    /// Takes a pessimistic lock on every key, until `ttl` from now.
+    pub async fn lock(&mut self, ttl: Duration) -> Result<()> {
+        self.is_pessimistic = true;
+        let lock_ttl = self.ttl_ms(ttl).await?;
+        for key in self.keys.chunks(1) {
+            let request = PessimisticLockRequest {
+                mutations: mutations(key, Op::PessimisticLock, &Bytes::new()),
+                primary_lock: self.keys[0].clone().into_bytes(),
+                start_version: self.start_ts.get(),
+                for_update_ts: self.start_ts.get(),
+                lock_ttl,
+                wait_timeout: -1,
+                ..Default::default()
+            };
+            let errors = call!(self.wire, &key[0], kv_pessimistic_lock, request.clone())?.errors;
+            ensure!(errors.is_empty(), "{errors:?}");
+        }
+        Ok(())
+    }
+
     /// Locks every key until `ttl` from now.
     pub async fn prewrite(&self, ttl: Duration) -> Result<()> {
         let lock_ttl = self.ttl_ms(ttl).await?;
         for key in self.keys.chunks(1) {
-            let request = PrewriteRequest {
+            let mut request = PrewriteRequest {
                 mutations: mutations(key, Op::Put, &Bytes::from_static(b"value")),
                 primary_lock: self.keys[0].clone().into_bytes(),
                 start_version: self.start_ts.get(),
@@ -47,6 +72,10 @@ impl Txn {
                 txn_size: 1,
                 ..Default::default()
             };
+            if self.is_pessimistic {
+                request.for_update_ts = self.start_ts.get();
+                request.pessimistic_actions = vec![PessimisticAction::DoPessimisticCheck.into()];
+            }
             prewrite(&self.wire, request).await?;
         }
         Ok(())
@@ -114,6 +143,24 @@ pub async fn prewrite(wire: &Wire, request: PrewriteRequest) -> Result<u64> {
     let reply = call!(wire, &first, kv_prewrite, request.clone())?;
     ensure!(reply.errors.is_empty(), "{:?}", reply.errors);
     Ok(reply.min_commit_ts)
+}
+
+/// A whole transaction in one request. Its keys must lie in one region, and have no other writer.
+pub async fn commit_at_once(wire: &Wire, mutations: Vec<Mutation>) -> Result<()> {
+    let first = Key::from(mutations[0].key.clone());
+    let request = PrewriteRequest {
+        primary_lock: mutations[0].key.clone(),
+        mutations,
+        start_version: wire.now().await?.get(),
+        lock_ttl: USUAL_TTL.as_millis().try_into()?,
+        skip_constraint_check: true,
+        try_one_pc: true,
+        ..Default::default()
+    };
+    let reply = call!(wire, &first, kv_prewrite, request.clone())?;
+    ensure!(reply.errors.is_empty(), "{:?}", reply.errors);
+    ensure!(reply.one_pc_commit_ts != 0, "the store fell back to two-phase commit");
+    Ok(())
 }
 
 /// `keys` must lie in one region.
