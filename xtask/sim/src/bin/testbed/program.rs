@@ -1,43 +1,67 @@
 //! Child processes, which die with the value that owns them.
 
+use std::convert::Infallible;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Output, Stdio};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tokio::process::{Child, Command};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::wait::PATIENCE;
 
 /// A program, with the arguments that point it at one cluster.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Program {
     path: PathBuf,
     before: Vec<OsString>,
     after: Vec<OsString>,
+    variable: Option<(&'static str, String)>,
+    folder: Option<PathBuf>,
 }
 
 impl Program {
     /// `connection` holds `--pd`, and the flags for TLS if there are any.
     pub fn locktide(path: &Path, connection: Vec<OsString>) -> Self {
-        Self { path: path.into(), before: Vec::new(), after: connection }
+        Self { path: path.into(), after: connection, ..Self::default() }
     }
 
     /// A driver of an outside client, or the floor. They take PD's address first.
     pub fn peer(path: &Path, pd: &str) -> Self {
-        Self { path: path.into(), before: vec![pd.into()], after: Vec::new() }
+        Self { path: path.into(), before: vec![pd.into()], ..Self::default() }
+    }
+
+    /// It runs in `folder`, opens no port, and knows the volume at `url` as `jfs://volume`.
+    pub fn juicefs(path: &Path, folder: &Path, url: &str) -> Self {
+        Self {
+            path: path.into(),
+            before: vec!["--no-agent".into()],
+            after: Vec::new(),
+            variable: Some(("volume", url.to_owned())),
+            folder: Some(folder.into()),
+        }
     }
 
     /// `line` holds the arguments, separated by spaces.
     pub fn command(&self, line: &str) -> Command {
+        let mut command = self.bare_command();
+        command.args(&self.before).args(line.split(' ')).args(&self.after);
+        command
+    }
+
+    /// With no arguments at all.
+    pub fn bare_command(&self) -> Command {
         let mut command = Command::new(&self.path);
         // With no environment, no `LOCKTIDE_*` variable can change what the command does.
-        command.env_clear().stdin(Stdio::null()).kill_on_drop(true);
-        command.args(&self.before).args(line.split(' ')).args(&self.after);
+        command.env_clear().envs(self.variable.clone()).stdin(Stdio::null()).kill_on_drop(true);
+        if let Some(folder) = &self.folder {
+            command.current_dir(folder);
+        }
         command
     }
 
@@ -84,6 +108,14 @@ impl Running {
         match self.child.try_wait()? {
             Some(status) => Err(self.failure(status)),
             None => Ok(()),
+        }
+    }
+
+    /// Ends with an error as soon as the process does.
+    pub async fn watch(&mut self) -> Result<Infallible> {
+        loop {
+            self.check_alive()?;
+            sleep(Duration::from_secs(1)).await;
         }
     }
 

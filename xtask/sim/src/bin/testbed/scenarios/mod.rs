@@ -4,24 +4,28 @@ mod backup;
 mod backup_task;
 mod bank;
 mod daemons;
+mod deadlines;
+mod juicefs;
 mod orphans;
 mod reshape;
+mod space;
 mod stage;
+mod unattended;
 mod upgrade;
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use futures::{StreamExt, stream};
 use gcutil::PdApi;
 use tokio::time::Instant;
-use xtask::build::{self, Profile};
+use xtask::build::{self, Peer, Profile};
 
 use self::stage::{Programs, Stage};
-use crate::cluster::{Binaries, Cluster, FLUSH_INTERVAL, Kind, Search, Shape};
+use crate::cluster::{Binaries, Cluster, FLUSH_INTERVAL, Kind, Search, Shape, on_the_path};
 use crate::crashes::{self, guard};
 use crate::program::Program;
 use crate::wait::beside;
@@ -49,6 +53,9 @@ pub struct Args {
     /// The binary under test [default: a build of this workspace]
     #[arg(long, value_name = "FILE")]
     locktide: Option<PathBuf>,
+    /// How long `unattended` lasts
+    #[arg(long, value_name = "N", default_value = "30")]
+    minutes: NonZeroU32,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -71,11 +78,19 @@ enum Scenario {
     Tls,
     /// One listing and one round on the same, on API V2
     ApiV2,
+    /// `space` counts garbage of every kind, and `reclaim` removes it and nothing else
+    Space,
     /// A hold and a daemon live through an upgrade of PD in place
     Upgrade,
     /// tikv-client is killed and GC cleans up. On real servers it runs only if it is named
     RustBank,
+    /// The daemon cleans up after the `juicefs` on the PATH. On the mock it runs only if it is named
+    Juicefs,
+    /// A daemon with the sample config is left alone beside killed clients. It runs only if it is named
+    Unattended,
 }
+
+const NO_JUICEFS: &str = "`juicefs` needs a juicefs program on the PATH";
 
 pub async fn run(args: Args) -> Result<()> {
     let locktide = || match &args.locktide {
@@ -94,7 +109,15 @@ pub async fn run(args: Args) -> Result<()> {
         true => Scenario::value_variants().to_vec(),
         false => args.scenarios.clone(),
     };
-    let mut left_out = "";
+    let mut left_out = String::new();
+    if args.scenarios.is_empty() {
+        scenarios.retain(|&s| s != Scenario::Unattended && !(s == Scenario::Juicefs && args.mock));
+    }
+    if scenarios.contains(&Scenario::Juicefs) && on_the_path("juicefs").is_none() {
+        ensure!(args.scenarios.is_empty(), NO_JUICEFS);
+        scenarios.retain(|&scenario| scenario != Scenario::Juicefs);
+        left_out += "; `juicefs` was NOT RUN, as there is no juicefs on the PATH";
+    }
     let kinds = if args.mock {
         vec![Kind::Mock(PdApi::Legacy), Kind::Mock(PdApi::New)]
     } else {
@@ -104,7 +127,7 @@ pub async fn run(args: Args) -> Result<()> {
             None if scenarios.contains(&Scenario::Upgrade) => {
                 ensure!(args.scenarios.is_empty(), "`upgrade` needs --new-pd");
                 scenarios.retain(|&scenario| scenario != Scenario::Upgrade);
-                left_out = "; `upgrade` was NOT RUN, as it needs --new-pd";
+                left_out += "; `upgrade` was NOT RUN, as it needs --new-pd";
             }
             None => {}
         }
@@ -113,14 +136,12 @@ pub async fn run(args: Args) -> Result<()> {
         println!("On {}", binaries.describe().await?);
         vec![Kind::Real(binaries)]
     };
-    let needs_peers = scenarios
-        .iter()
-        .any(|s| matches!(s, Scenario::Bank | Scenario::RustBank | Scenario::Backup));
-    let programs = Programs::build(locktide()?, needs_peers)?;
+    let programs = Programs::build(locktide()?, |peer| scenarios.iter().any(|s| s.needs(peer)))?;
 
     let runs = Vec::from_iter(scenarios.iter().flat_map(|s| kinds.iter().map(move |k| (*s, k))));
     let jobs = args.jobs.map_or(if args.mock { runs.len() } else { 1 }, NonZeroUsize::get);
-    let outcomes = stream::iter(&runs).map(|(scenario, kind)| scenario.report(kind, &programs));
+    let outcomes =
+        stream::iter(&runs).map(|(scenario, kind)| scenario.report(kind, &programs, &args));
     let passed = outcomes.buffer_unordered(jobs).filter(|&ok| async move { ok }).count().await;
     ensure!(passed == runs.len(), "{} of {} scenarios failed", runs.len() - passed, runs.len());
     println!("acceptance passed: {passed} scenarios, and no server panicked or exited{left_out}");
@@ -129,9 +150,9 @@ pub async fn run(args: Args) -> Result<()> {
 
 impl Scenario {
     /// Prints the outcome, and tells whether it is a pass.
-    async fn report(self, kind: &Kind, programs: &Programs) -> bool {
+    async fn report(self, kind: &Kind, programs: &Programs, args: &Args) -> bool {
         let started = Instant::now();
-        let outcome = self.run(kind, programs).await;
+        let outcome = self.run(kind, programs, args).await;
         let name = self.to_possible_value().expect("no scenario is hidden");
         let title = format!("{} ({kind}, {:.0?})", name.get_name(), started.elapsed());
         match &outcome {
@@ -141,11 +162,19 @@ impl Scenario {
         outcome.is_ok()
     }
 
-    async fn run(self, kind: &Kind, programs: &Programs) -> Result<String> {
+    async fn run(self, kind: &Kind, programs: &Programs, args: &Args) -> Result<String> {
         let cluster = Cluster::start(kind, &self.shape()).await?;
-        let outcome = beside(cluster.watch(), self.play(&Stage::new(&cluster, programs))).await;
+        let outcome =
+            beside(cluster.watch(), self.play(&Stage::new(&cluster, programs), args)).await;
         // The death of a server is the likely cause of whatever else went wrong.
         cluster.servers.check_alive().and(outcome).map_err(|error| cluster.keep_logs(error))
+    }
+
+    fn needs(self, peer: Peer) -> bool {
+        match peer {
+            Peer::Go => matches!(self, Self::Bank | Self::Backup | Self::Unattended),
+            Peer::Rust => self == Self::RustBank,
+        }
     }
 
     fn shape(self) -> Shape {
@@ -162,7 +191,7 @@ impl Scenario {
         shape
     }
 
-    async fn play(self, stage: &Stage<'_>) -> Result<String> {
+    async fn play(self, stage: &Stage<'_>, args: &Args) -> Result<String> {
         match self {
             Self::Bank => bank::of_client_go(stage).await,
             Self::RustBank => bank::of_tikv_client(stage).await,
@@ -173,7 +202,16 @@ impl Scenario {
             Self::TwoDaemons => daemons::run(stage).await,
             Self::Crashes => crashes::run(stage.wire, &stage.locktide).await,
             Self::Tls | Self::ApiV2 => crashes::run_briefly(stage.wire, &stage.locktide).await,
+            Self::Space => space::run(stage).await,
             Self::Upgrade => upgrade::run(stage).await,
+            Self::Juicefs => {
+                juicefs::run(stage, &on_the_path("juicefs").context(NO_JUICEFS)?).await
+            }
+            Self::Unattended => {
+                let duration = args.minutes.get() * Duration::from_secs(60);
+                let judges_memory = args.locktide.is_some();
+                unattended::run(stage, unattended::Options { duration, judges_memory }).await
+            }
         }
     }
 }

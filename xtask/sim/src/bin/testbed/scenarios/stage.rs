@@ -20,8 +20,8 @@ pub struct Programs {
 }
 
 impl Programs {
-    pub fn build(locktide: PathBuf, needs_peers: bool) -> Result<Self> {
-        let peers = [Peer::Go, Peer::Rust].into_iter().filter(|_| needs_peers);
+    pub fn build(locktide: PathBuf, needs: impl Fn(Peer) -> bool) -> Result<Self> {
+        let peers = [Peer::Go, Peer::Rust].into_iter().filter(|&peer| needs(peer));
         let peers = peers.map(|peer| Ok((peer, peer.build(Profile::Debug)?)));
         Ok(Self { locktide, peers: peers.collect::<Result<_>>()? })
     }
