@@ -62,7 +62,7 @@ impl Backend {
 
 /// When a call to the backend is given up.
 #[derive(Clone, Copy)]
-pub(crate) struct Deadline(Instant);
+pub(crate) struct Deadline(pub(crate) Instant);
 
 impl Deadline {
     pub(crate) fn after(wait: Duration) -> Self {

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use futures::{StreamExt, future, stream};
-use gcutil::{Policy, Timestamp, WalkOptions, resolve_locks_for_range};
+use gcutil::{PinnedRange, Timestamp};
 
 use crate::Cause;
 use crate::backend::Deadline;
@@ -65,23 +65,15 @@ impl Pass<'_> {
             context.progress().pins.forget(stuck);
             return None;
         };
-        // Looking past what pins the region now clears the orphans that would pin it next.
-        let started_before = now.saturating_sub(YOUNG).max(stuck.latest_pin().next());
-        let (policy, options) = (Policy::expired(started_before, now), WalkOptions::default());
-        let resolver = &*context.backend.resolver;
-        let walking = resolve_locks_for_range(resolver, &stuck.range, policy, &options);
-        let walked = deadline.call("resolve its locks", walking).await;
+        let pinned = PinnedRange::new(&stuck.range, stuck.checkpoint);
+        let found = pinned.free(&*context.backend.resolver, YOUNG, now, deadline.0).await;
 
         let mut progress = context.progress();
         progress.activity.scans += 1;
-        match &walked {
-            Ok(tally) => {
-                progress.activity.committed += tally.committed();
-                progress.activity.rolled_back += tally.rolled_back();
-            }
-            Err(_) => progress.activity.failed_scans += 1,
-        }
-        let scan = stuck.judge(walked, now, context.config.stall_age());
+        progress.activity.committed += found.tally.committed();
+        progress.activity.rolled_back += found.tally.rolled_back();
+        progress.activity.failed_scans += u64::from(found.pinned_by.is_err());
+        let scan = stuck.judge(found, now, context.config.stall_age());
         match scan.cause {
             Cause::Cleared => {
                 let (store, checkpoint) = (leader.0, stuck.checkpoint.get());

@@ -52,6 +52,8 @@ pub enum Role {
     Advancer,
     /// Compacting garbage away.
     Reclaimer,
+    /// Clearing the orphans that pin a resolved timestamp.
+    Janitor,
 }
 
 /// Proof of one term of leadership. A write that carries it fails once the term is over.

@@ -1,14 +1,15 @@
 //! The lock walk that TiKV's garbage collection and log backup share.
 //!
-//! A client that dies mid-transaction leaves locks behind. Two parties need
+//! A client that dies mid-transaction leaves locks behind. Three parties need
 //! them gone, for different reasons and with different rights:
 //!
 //! | Caller | Scans | [`Policy`] |
 //! |---|---|---|
 //! | The GC worker | every region, once a round | `Force`: ends each transaction below the safe point |
 //! | The log-backup advancer | only ranges whose checkpoint is stuck | `Expired`: ends only what has outlived its TTL |
+//! | The janitor | only regions whose resolved timestamp is stuck | `Expired` |
 //!
-//! Both run the same loop, [`resolve_locks_for_range`], over the same trait,
+//! All run the same loop, [`resolve_locks_for_range`], over the same trait,
 //! [`LockResolver`]. A [`Sweeper`] runs that loop on many regions at once, and
 //! is the only source of [`Swept`], the proof that GC needs before it may move
 //! its safe point.
@@ -43,9 +44,11 @@ mod key_style;
 mod listing;
 mod lock;
 mod page;
+mod pin;
 mod range;
 mod range_set;
 mod region;
+mod resolved_ts;
 mod resolver;
 mod round_log;
 mod safe_point;
@@ -70,9 +73,11 @@ pub use key_style::{KeyStyle, Redactable};
 pub use listing::Listing;
 pub use lock::{Lock, LockKind};
 pub use page::Page;
+pub use pin::{PinScan, PinnedRange};
 pub use range::KeyRange;
 pub use range_set::RangeSet;
 pub use region::{Region, RegionId, RegionLocator, Store, StoreId};
+pub use resolved_ts::{LeaderProgress, ResolvedTs};
 pub use resolver::{LockResolver, Policy, Resolution};
 pub use round_log::{RoundLog, RoundOutcome, RoundRecord, moved_by_rival};
 pub use safe_point::{Blocker, GcState, Grant, Neighbours, PdApi, SafePoints, TxnSafePoint};
@@ -80,7 +85,7 @@ pub use safe_point::{Blocker, GcState, Grant, Neighbours, PdApi, SafePoints, Txn
 #[doc(hidden)]
 pub use serialize::seconds;
 pub use sweep::{FailedRange, Progress, Sweep, SweepOptions, Sweeper, Swept};
-pub use tally::{LiveTxn, Tally};
+pub use tally::{Ending, LiveTxn, Tally};
 pub use timestamp::Timestamp;
 pub use walk::{WalkOptions, resolve_locks_for_range};
 
@@ -93,6 +98,7 @@ pub mod mock {
     pub use crate::election::{MockCandidacy, MockElection};
     pub use crate::hold::MockHolds;
     pub use crate::region::MockRegionLocator;
+    pub use crate::resolved_ts::MockResolvedTs;
     pub use crate::resolver::MockLockResolver;
     pub use crate::round_log::MockRoundLog;
     pub use crate::safe_point::MockSafePoints;

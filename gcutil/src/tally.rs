@@ -35,6 +35,18 @@ pub struct LiveTxn {
     pub changes_values: bool,
 }
 
+/// What became of a transaction's locks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ending {
+    /// They were committed.
+    Committed,
+    /// They were rolled back.
+    RolledBack,
+    /// They were pessimistic, and were released.
+    Released,
+}
+
 impl Tally {
     /// Returns the number of regions scanned to their end.
     pub fn regions(&self) -> u64 {
@@ -62,6 +74,16 @@ impl Tally {
     /// Returns the number of transactions whose pessimistic locks were released.
     pub fn released(&self) -> u64 {
         self.released.len() as u64
+    }
+
+    /// Returns how the locks of the transaction that started at `start_ts` ended, if they did.
+    pub fn ending(&self, start_ts: Timestamp) -> Option<Ending> {
+        let endings = [
+            (&self.committed, Ending::Committed),
+            (&self.rolled_back, Ending::RolledBack),
+            (&self.released, Ending::Released),
+        ];
+        endings.into_iter().find(|(ended, _)| ended.contains(&start_ts)).map(|(_, ending)| ending)
     }
 
     /// Returns the transactions left alone, oldest first.

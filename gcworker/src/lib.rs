@@ -37,6 +37,7 @@
 mod backend;
 mod config;
 mod error;
+mod lookahead;
 mod plan;
 mod report;
 mod round;

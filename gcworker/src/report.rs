@@ -41,6 +41,9 @@ pub struct Report {
     pub gc_safe_point_after: Timestamp,
     /// The regions scanned, the locks met, and the transactions ended.
     pub tally: Tally,
+    /// The same for the regions with locks above the safe point, where the round ends only what
+    /// is decided or has expired.
+    pub above_safe_point: Tally,
     /// The first few ranges that could not be swept.
     pub failures: Vec<FailedRange>,
     /// Whether some other program has moved the GC safe point. It may honour
@@ -89,6 +92,7 @@ impl Report {
             gc_safe_point_before: plan.state.gc_safe_point,
             gc_safe_point_after: plan.state.gc_safe_point,
             tally: Tally::default(),
+            above_safe_point: Tally::default(),
             failures: Vec::new(),
             rival_detected: false,
         }

@@ -1,6 +1,7 @@
 //! One round: claim, publish, sweep, wait, advance. The order is the safety.
 
 use std::error::Error as _;
+use std::sync::Arc;
 
 use gcutil::{
     ErrorKind, KeyRange, Policy, RoundOutcome, RoundRecord, Sweeper, Swept, TxnSafePoint,
@@ -8,6 +9,7 @@ use gcutil::{
 };
 use tokio::time::{Instant, sleep};
 
+use crate::lookahead::Lookahead;
 use crate::plan::find_refusal;
 use crate::{Error, Outcome, Phase, Plan, Report, Step, Worker};
 
@@ -43,7 +45,9 @@ impl Round<'_> {
         }
         self.log(&self.report.to_record(&self.worker.config)).await;
 
-        let swept = self.sweep(safe_point).await?;
+        let resolver = Arc::new(Lookahead::new(self.worker.backend.resolver.clone(), plan.now));
+        let swept = self.sweep(resolver.clone(), safe_point).await?;
+        self.report.above_safe_point = resolver.settle(self.worker).await;
 
         let left = self.worker.config.reader_wait.saturating_sub(published.elapsed());
         self.worker.enter(Phase::WaitingForReaders { left });
@@ -65,14 +69,17 @@ impl Round<'_> {
         Ok(safe_point)
     }
 
-    async fn sweep(&mut self, safe_point: TxnSafePoint) -> Result<Swept, Error> {
+    async fn sweep(
+        &mut self,
+        resolver: Arc<Lookahead>,
+        safe_point: TxnSafePoint,
+    ) -> Result<Swept, Error> {
         let Worker { backend, config, .. } = self.worker;
         self.worker.enter(Phase::Sweeping);
         let started = Instant::now();
-        let sweep =
-            Sweeper::new(backend.resolver.clone(), backend.locator.clone(), config.sweep.clone())
-                .sweep(KeyRange::all(), Policy::Force(safe_point))
-                .await;
+        let sweep = Sweeper::new(resolver, backend.locator.clone(), config.sweep.clone())
+            .sweep(KeyRange::all(), Policy::Force(safe_point))
+            .await;
         let swept = sweep.swept();
         self.report.sweep_took = started.elapsed();
         self.report.tally = sweep.tally;

@@ -88,7 +88,8 @@ impl RegionScans {
     ) -> Option<T> {
         let mut scans = self.0.lock();
         let scan = scans.get(&region.id)?;
-        (scan.version == region.version && scan.max_ts == max_ts).then(|| read(scan))
+        // A GC round scans further than it settles. That shows more locks, and never fewer.
+        (scan.version == region.version && scan.max_ts >= max_ts).then(|| read(scan))
     }
 }
 

@@ -25,10 +25,11 @@ struct Program {
 const STACK: &[&str] =
     &["locktide-gcutil", "locktide-client", "locktide-lockresolver", "locktide-mockstore"];
 
-const PROGRAMS: [Program; 4] = [
+const PROGRAMS: [Program; 5] = [
     Program { example_of: "locktide-gcutil", with: &[] },
     Program { example_of: "locktide-gcworker", with: STACK },
     Program { example_of: "locktide-advancer", with: STACK },
+    Program { example_of: "locktide-janitor", with: STACK },
     Program { example_of: "locktide-ops", with: &["locktide-mockstore"] },
 ];
 

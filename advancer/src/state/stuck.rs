@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use gcutil::backup::Flushed;
-use gcutil::{Error, ErrorKind, KeyRange, Region, Result, StoreId, Tally, Timestamp};
+use gcutil::{KeyRange, PinScan, Region, StoreId, Timestamp};
 
 use super::table::Reading;
 use crate::Cause;
@@ -93,32 +93,19 @@ impl StuckRegion {
         widens
     }
 
-    /// Returns the latest start of a transaction that can pin it. A pipelined one pins just below
-    /// its start.
-    pub(crate) fn latest_pin(&self) -> Timestamp {
-        self.checkpoint.next()
-    }
-
-    /// Decides what a walk says about the region, and when to look again if it stays stuck.
-    pub(crate) fn judge(&self, walked: Result<Tally>, now: Timestamp, stall_age: Duration) -> Scan {
+    /// Decides what a scan says about the region, and when to look again if it stays stuck.
+    pub(crate) fn judge(&self, found: PinScan, now: Timestamp, stall_age: Duration) -> Scan {
         let much_later = now.saturating_add(stall_age);
-        let (cause, due) = match walked.and_then(|tally| self.seen_far_enough(tally)) {
+        let has_settled = found.tally.committed() + found.tally.rolled_back() > 0;
+        let (cause, due) = match found.pinned_by {
             Err(error) => (Cause::ScanFailed(error), now.saturating_add(RETRY_AFTER)),
-            Ok(tally) => {
-                let mut pinning = tally
-                    .alive()
-                    .filter(|txn| txn.changes_values && txn.start_ts <= self.latest_pin());
-                match pinning.next() {
-                    // A long TTL is not waited out: the primary may commit and its client then die.
-                    Some(txn) => {
-                        (Cause::LiveTransaction(txn.clone()), txn.expires_at.min(much_later))
-                    }
-                    None if self.was_live || tally.committed() + tally.rolled_back() > 0 => {
-                        (Cause::Cleared, much_later)
-                    }
-                    None => (Cause::NoLock, much_later),
-                }
+            Ok(Some(txn)) => {
+                // A long TTL is not waited out: the primary may commit and its client then die.
+                let due = txn.expires_at.min(much_later);
+                (Cause::LiveTransaction(txn), due)
             }
+            Ok(None) if self.was_live || has_settled => (Cause::Cleared, much_later),
+            Ok(None) => (Cause::NoLock, much_later),
         };
         let blames_store = match cause {
             Cause::ScanFailed(_) => true,
@@ -127,16 +114,5 @@ impl StuckRegion {
             _ => false,
         };
         Scan { at: now, cause, due, blames_store }
-    }
-
-    /// A write in flight makes the walk lower its bound, possibly below the lock that pins.
-    fn seen_far_enough(&self, tally: Tally) -> Result<Tally> {
-        match tally.unseen_from() {
-            Some(start_ts) if start_ts <= self.latest_pin() => {
-                let message = format!("transaction {start_ts} has a write in flight");
-                Err(Error::new(ErrorKind::locked(start_ts), message))
-            }
-            _ => Ok(tally),
-        }
     }
 }

@@ -1,6 +1,7 @@
 //! GC rounds through the real resolver and client, on mockstore in virtual time.
 //! `order` alone uses mocks of the traits.
 
+mod above_safe_point;
 mod crashes;
 mod daemon;
 mod neighbours;

@@ -43,7 +43,9 @@ async fn round(
     let claim = pd.expect_advance_txn_safe_point().with(eq(target()));
     claim.once().in_sequence(&mut order).return_const(grant);
     if is_granted {
-        let scan = resolver.expect_scan_locks().withf(|_, max_ts, _| *max_ts == target().prev());
+        // It looks past the safe point, at all that is over 30 s old.
+        let bound = now().saturating_sub(std::time::Duration::from_secs(30)).prev();
+        let scan = resolver.expect_scan_locks().withf(move |_, max_ts, _| *max_ts == bound);
         scan.once().in_sequence(&mut order).returning(move |range, max_ts, limit| {
             Page::new(range, max_ts, limit, region.clone(), vec![])
         });

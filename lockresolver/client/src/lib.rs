@@ -41,6 +41,7 @@ mod config;
 mod etcd;
 mod gc;
 mod pd;
+mod resolved_ts;
 mod routing;
 mod storage;
 mod tikv;

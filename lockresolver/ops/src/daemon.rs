@@ -3,6 +3,7 @@
 //! A new job is one method of [`Daemon`], and a variant of [`Event`] for its reports.
 
 mod gc;
+mod janitor;
 mod reclaim;
 
 use std::sync::Arc;
@@ -30,6 +31,8 @@ pub struct Daemon {
 pub enum Event<'a> {
     /// A change of GC's leader, or the end of a round.
     Gc(&'a gcworker::Event),
+    /// A change of the janitor's leader, or a tick of it.
+    Janitor(&'a ::janitor::Event),
     /// A tick of the advancer.
     Advancer(&'a advancer::Report),
     /// A change of reclaim's leader, or the end of a run.
@@ -58,6 +61,11 @@ impl Daemon {
     /// Adds GC: a round every [`interval`](gcworker::Config::interval), while this process leads.
     pub fn gc(self, config: gcworker::Config) -> Self {
         self.job(|context| gc::job(context, config))
+    }
+
+    /// Adds the janitor, which clears the locks of crashed clients within a minute.
+    pub fn janitor(self, config: ::janitor::Config) -> Self {
+        self.job(|context| janitor::job(context, config))
     }
 
     /// Adds the log-backup advancer, which also clears the locks that pin the checkpoint.

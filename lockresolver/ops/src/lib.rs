@@ -27,6 +27,7 @@ pub mod units;
 pub use advancer::{self, Config as AdvancerConfig};
 pub use gcutil::{self, Error, ErrorKind, KeyRange, KeyStyle, Result, Sweep, Timestamp};
 pub use gcworker::{self, Config as GcConfig, Worker};
+pub use janitor::{self, Config as JanitorConfig};
 pub use lockresolver::{self, Census, Filter};
 pub use locktide_client::{self as client, Client, HoldGuard};
 

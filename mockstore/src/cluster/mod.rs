@@ -127,8 +127,8 @@ impl Cluster {
         std::mem::take(&mut self.shared.crashes.lock())
     }
 
-    /// Acts as stores with `resolved-ts.enable = false`, which survive a Raft command that
-    /// writes one key twice.
+    /// Acts as stores with `resolved-ts.enable = false`, which report no resolved timestamp, and
+    /// survive a Raft command that writes one key twice.
     pub fn disable_resolved_ts(&self) {
         self.state().mvcc.lacks_resolved_ts = true;
     }

@@ -156,6 +156,7 @@ impl Builder {
             backup: Backup::new(self.flush_interval, &etcd),
             pd: PdState::new(self.pd_members),
             safe_points: SafePoints::new(self.id, self.pd_api, etcd.clone(), Arc::clone(&clock)),
+            resolved_ts: Default::default(),
             waits: Default::default(),
             clock,
             etcd,

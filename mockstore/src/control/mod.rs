@@ -9,6 +9,7 @@ mod nodes;
 mod pd;
 mod regions;
 mod requests;
+mod resolved_ts;
 
 pub use builder::Builder;
 pub use regions::RegionView;

@@ -27,6 +27,7 @@ impl Cluster {
         self.elect_missing_leaders();
         self.state().pd.heal();
         self.heal_backups();
+        self.heal_resolved_ts();
     }
 
     /// Calls `hook` as each request arrives, before any fault. It replaces the previous hook.

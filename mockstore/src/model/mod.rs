@@ -12,6 +12,7 @@ pub(crate) mod lock_scan;
 pub(crate) mod mvcc;
 pub(crate) mod node;
 pub(crate) mod pd;
+pub(crate) mod resolved_ts;
 pub(crate) mod state;
 pub(crate) mod topology;
 pub(crate) mod wait_graph;

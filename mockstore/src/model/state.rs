@@ -11,6 +11,7 @@ use super::disk::Disks;
 use super::etcd::Etcd;
 use super::mvcc::Engine;
 use super::pd::{PdState, SafePoints};
+use super::resolved_ts::ResolvedTs;
 use super::topology::{Health, RegionInfo, Topology};
 use super::wait_graph::WaitGraph;
 
@@ -21,6 +22,7 @@ pub(crate) struct State {
     pub mvcc: Engine,
     pub disks: Disks,
     pub backup: Backup,
+    pub resolved_ts: ResolvedTs,
     pub pd: PdState,
     pub safe_points: SafePoints,
     pub waits: WaitGraph,

@@ -81,9 +81,11 @@ impl GcMetrics {
         }
         self.regions.inc_by(tally.regions());
         self.locks.inc_by(tally.locks());
-        self.transactions.with_label_values(&["committed"]).inc_by(tally.committed());
-        self.transactions.with_label_values(&["rolled_back"]).inc_by(tally.rolled_back());
-        self.transactions.with_label_values(&["released"]).inc_by(tally.released());
+        for tally in [tally, &report.above_safe_point] {
+            self.transactions.with_label_values(&["committed"]).inc_by(tally.committed());
+            self.transactions.with_label_values(&["rolled_back"]).inc_by(tally.rolled_back());
+            self.transactions.with_label_values(&["released"]).inc_by(tally.released());
+        }
         self.other_runners.inc_by(report.rival_detected.into());
     }
 }

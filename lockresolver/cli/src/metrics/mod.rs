@@ -6,6 +6,7 @@
 mod advancer;
 mod cluster;
 mod gc;
+mod janitor;
 mod reclaim;
 
 use locktide_ops::Event;
@@ -18,6 +19,7 @@ use prometheus::{
 use self::advancer::AdvancerMetrics;
 use self::cluster::ClusterMetrics;
 use self::gc::GcMetrics;
+use self::janitor::JanitorMetrics;
 use self::reclaim::ReclaimMetrics;
 
 /// The labels of a gauge that has none, and that is left out until it is set.
@@ -26,6 +28,7 @@ const UNLABELLED: &[&str] = &[];
 /// Everything that `/metrics` serves.
 pub struct Metrics {
     gc: GcMetrics,
+    janitor: JanitorMetrics,
     advancer: AdvancerMetrics,
     reclaim: ReclaimMetrics,
     pub cluster: ClusterMetrics,
@@ -44,6 +47,7 @@ impl Metrics {
         build.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1.0);
         Ok(Self {
             gc: GcMetrics::new(&catalog, gc)?,
+            janitor: JanitorMetrics::new(&catalog)?,
             advancer: AdvancerMetrics::new(&catalog)?,
             reclaim: ReclaimMetrics::new(&catalog)?,
             cluster: ClusterMetrics::default(),
@@ -54,6 +58,7 @@ impl Metrics {
     pub fn count(&self, event: Event<'_>) {
         match event {
             Event::Gc(event) => self.gc.count(event),
+            Event::Janitor(event) => self.janitor.count(event),
             Event::Advancer(report) => self.advancer.count(report),
             Event::Reclaim(event) => self.reclaim.count(event),
             _ => {}

@@ -59,6 +59,7 @@ fn prefix_of(role: Role) -> Result<&'static str> {
         Role::GcWorker => Ok("/locktide/gc/owner/"),
         Role::Reclaimer => Ok("/locktide/reclaim/owner/"),
         Role::Advancer => Ok("/tidb/br-stream/owner/"),
+        Role::Janitor => Ok("/locktide/janitor/owner/"),
         _ => Err(Error::new(ErrorKind::Unsupported, format!("there is no election for {role:?}"))),
     }
 }

@@ -88,6 +88,7 @@ rpcs! {
         GetMetrics = "/debugpb.Debug/GetMetrics",
         GetStoreInfo = "/debugpb.Debug/GetStoreInfo",
         GetRangeProperties = "/debugpb.Debug/GetRangeProperties",
+        GetRegionReadProgress = "/debugpb.Debug/GetRegionReadProgress",
     }
 }
 

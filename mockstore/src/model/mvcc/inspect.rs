@@ -20,7 +20,16 @@ impl Engine {
 
     /// The locks that hold back a log-backup checkpoint, in key order: those with a change to log.
     pub fn pins(&self) -> impl Iterator<Item = (&[u8], u64)> {
-        self.stored.iter().filter_map(|(key, held)| {
+        self.pins_in(&[], None)
+    }
+
+    /// Those of the [`pins`](Self::pins) that lie in `[start, end)`.
+    pub fn pins_in<'a>(
+        &'a self,
+        start: &[u8],
+        end: Option<&[u8]>,
+    ) -> impl Iterator<Item = (&'a [u8], u64)> + use<'a> {
+        range(&self.stored, start, end).filter_map(|(key, held)| {
             let lock = held.holders().first()?;
             lock.changes_value().then_some((&key[..], lock.start_ts))
         })

@@ -94,6 +94,22 @@ impl Debug for Store {
         let properties = found.map(|(key, value)| RangeProperty { key: key.into(), value });
         Ok(GetRangePropertiesResponse { properties: properties.collect() }.into())
     }
+
+    /// The one call that does not need the debug thread. Only the leader's part is modelled.
+    async fn get_region_read_progress(
+        &self,
+        request: Request<GetRegionReadProgressRequest>,
+    ) -> Answer<GetRegionReadProgressResponse> {
+        let progress = self.cluster.state().leader_progress(self.id, request.get_ref().region_id);
+        let (resolver_exist, (resolved_ts, num_locks)) =
+            (progress.is_some(), progress.unwrap_or_default());
+        Ok(Response::new(GetRegionReadProgressResponse {
+            resolver_exist,
+            resolved_ts,
+            num_locks,
+            ..Default::default()
+        }))
+    }
 }
 
 impl Store {

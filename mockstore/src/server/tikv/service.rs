@@ -19,12 +19,14 @@ macro_rules! service {
                 self.call(request.into_inner()).await.map(Response::new)
             })*
 
-            /// Stale reads are not modelled, and zero says that none is safe.
             async fn get_store_safe_ts(
                 &self,
-                _: Request<StoreSafeTsRequest>,
+                request: Request<StoreSafeTsRequest>,
             ) -> Result<Response<StoreSafeTsResponse>, Status> {
-                Ok(StoreSafeTsResponse { safe_ts: 0 }.into())
+                let KeyRange { start_key, end_key } =
+                    request.into_inner().key_range.unwrap_or_default();
+                let safe_ts = self.cluster.state().store_safe_ts(self.id, &start_key, &end_key);
+                Ok(StoreSafeTsResponse { safe_ts }.into())
             }
 
             async fn batch_commands(

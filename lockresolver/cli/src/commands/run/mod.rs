@@ -2,6 +2,7 @@
 
 mod flags;
 mod http;
+mod janitor;
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use locktide_ops::{Cluster, Daemon, Event};
 use tokio::time::sleep;
 
 use self::flags::AdvancerFlags;
+use self::janitor::JanitorFlags;
 use super::gc::RoundFlags;
 use crate::connection::Connection;
 use crate::exit::{Exit, Usage};
@@ -35,7 +37,7 @@ Examples:
 Run it on two or more machines: they elect one leader for each job. Its only output is its
 log, so --json means --log-format json.";
 
-/// Run the daemon: the log-backup advancer, plus GC when a retention is given
+/// Run the daemon: the janitor and the log-backup advancer, plus GC when a retention is given
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -58,6 +60,9 @@ pub struct Args {
     gc_interval: Duration,
 
     #[command(flatten)]
+    janitor: JanitorFlags,
+
+    #[command(flatten)]
     advancer: AdvancerFlags,
 
     #[command(flatten)]
@@ -67,6 +72,7 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     args.redact.apply();
     let connection = args.connection.config()?;
+    let janitor = args.janitor.config()?;
     let advancer = args.advancer.config()?;
     let reclaim = args.reclaim.config();
     let mut gc = args.round.config(&args.connection);
@@ -109,6 +115,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
             warn_if_idle(report, &was_idle);
         }
     });
+    daemon = janitor.into_iter().fold(daemon, Daemon::janitor);
     daemon = advancer.into_iter().fold(daemon, Daemon::advancer);
     daemon = gc.into_iter().fold(daemon, Daemon::gc);
     daemon = reclaim.into_iter().fold(daemon, Daemon::reclaim);
@@ -139,7 +146,9 @@ fn warn_if_idle(report: &Report, was_idle: &AtomicBool) {
     if report.standing != Standing::Standby && report.problems.is_empty() {
         let is_idle = report.task.is_none();
         if !was_idle.swap(is_idle, Ordering::Relaxed) && is_idle {
-            tracing::warn!("nothing to do until a backup task starts; for GC, pass --retention");
+            tracing::warn!(
+                "the advancer has nothing to do until a backup task starts; for GC, pass --retention"
+            );
         }
     }
 }

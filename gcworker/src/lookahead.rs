@@ -1,0 +1,103 @@
+//! Noticing, in the scans that a round makes anyway, the locks above its safe point.
+//!
+//! A pessimistic lock pins no resolved timestamp, so nothing but a scan finds it. The sweep's scans
+//! therefore reach further than the round needs:
+//!
+//! ```text
+//! ------------------ safe point ------------------- now - 30 s ------ now
+//! shown to the sweep,           hidden from it; the            not scanned
+//! and forced                    region is noted
+//! ```
+//!
+//! The noted regions get a second sweep, under [`Policy::Expired`]. The invariant: the forced sweep
+//! sees exactly what it would have seen without this module, and fails for no new reason.
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::time::Duration;
+
+use gcutil::{
+    ErrorKind, KeyRange, Lock, LockResolver, Page, Policy, Progress, RangeSet, Region, Resolution,
+    Result, Sweeper, Tally, Timestamp, async_trait,
+};
+use parking_lot::Mutex;
+use tokio::time::timeout;
+
+use crate::Worker;
+
+/// Younger transactions are nearly all alive, and would make a busy region look dirty.
+const YOUNG: Duration = Duration::from_secs(30);
+/// The second sweep runs within the default reader wait, and can hold up an advance no longer.
+const DEADLINE: Duration = Duration::from_secs(60);
+
+pub(crate) struct Lookahead {
+    resolver: Arc<dyn LockResolver>,
+    policy: Policy,
+    noted: Mutex<RangeSet>,
+}
+
+impl Lookahead {
+    pub(crate) fn new(resolver: Arc<dyn LockResolver>, now: Timestamp) -> Self {
+        let policy = Policy::expired(now.saturating_sub(YOUNG), now);
+        Self { resolver, policy, noted: Mutex::default() }
+    }
+
+    /// Settles the decided and expired transactions in the noted regions, as far as it can.
+    pub(crate) async fn settle(&self, Worker { backend, config, .. }: &Worker) -> Tally {
+        let mut options = config.sweep.clone();
+        (options.retries, options.progress) = (0, Progress::default());
+        let sweeper = Sweeper::new(self.resolver.clone(), backend.locator.clone(), options);
+        let noted = std::mem::take(&mut *self.noted.lock());
+        let Ok(sweep) = timeout(DEADLINE, sweeper.sweep(noted, self.policy)).await else {
+            tracing::warn!(
+                "some locks above the safe point are left to the next round: time is up"
+            );
+            return Tally::default();
+        };
+        if let Some(failure) = sweep.failures.first() {
+            let error = failure.to_error();
+            tracing::warn!("some locks above the safe point are left to the next round: {error:#}");
+        }
+        sweep.tally
+    }
+
+    fn note(&self, range: &KeyRange, page: &Page) {
+        self.noted.lock().extend(range.intersection(&page.region.range));
+    }
+}
+
+#[async_trait]
+impl LockResolver for Lookahead {
+    async fn scan_locks(
+        &self,
+        range: &KeyRange,
+        max_ts: Timestamp,
+        limit: NonZeroU32,
+    ) -> Result<Page> {
+        let further = self.policy.started_before().prev().max(max_ts);
+        match self.resolver.scan_locks(range, further, limit).await {
+            Ok(page) if page.locks.iter().all(|lock| lock.start_ts <= max_ts) => return Ok(page),
+            Ok(mut page) if !page.is_full => {
+                self.note(range, &page);
+                page.locks.retain(|lock| lock.start_ts <= max_ts);
+                return Ok(page);
+            }
+            // The bound has no part in an outage, and a second scan would wait it out again.
+            Err(error) if error.kind() == ErrorKind::Unavailable => return Err(error),
+            // The younger locks crowd out the older, or one of them spoils the answer.
+            Ok(_) | Err(_) => {}
+        }
+        let page = self.resolver.scan_locks(range, max_ts, limit).await?;
+        self.note(range, &page);
+        Ok(page)
+    }
+
+    async fn resolve_locks(
+        &self,
+        region: &Region,
+        locks: &[Lock],
+        policy: Policy,
+    ) -> Result<Resolution> {
+        self.resolver.resolve_locks(region, locks, policy).await
+    }
+}

@@ -1,0 +1,68 @@
+//! The janitor on a cluster that is unwell, old, or configured otherwise.
+
+use janitor::Cause;
+use mockstore::{Cluster, Debris, Effect, Fate, Fault, Node, Rpc};
+use tokio::time::sleep;
+
+use crate::rig::{MINUTE, Running, assert_orphans_go, key_in};
+
+#[tokio::test(start_paused = true)]
+async fn a_store_that_hangs_or_stops_delays_no_other_orphan() {
+    for fail in [Cluster::hang, Cluster::stop] {
+        let cluster = Cluster::builder().regions(9).build();
+        let janitor = Running::on(&cluster).await;
+        fail(&cluster, Node::Store(1));
+        cluster.fail_over(1);
+        assert_orphans_go(&cluster, &[0, 4, 8]).await;
+        let failed = Vec::from_iter(janitor.latest().stores.iter().map(|it| it.error.is_some()));
+        assert_eq!(failed, [true, false, false]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_store_without_the_debug_call_is_served_all_the_same() {
+    let cluster = Cluster::builder().regions(9).build();
+    cluster.inject(Fault::new(Effect::Unimplemented).on(Rpc::GetRegionReadProgress));
+    let _janitor = Running::on(&cluster).await;
+    assert_orphans_go(&cluster, &[4]).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_orphan_that_cannot_be_settled_is_named_and_goes_once_it_can() {
+    let cluster = Cluster::builder().regions(9).build();
+    let janitor = Running::on(&cluster).await;
+    cluster.inject(Fault::new(Effect::Unimplemented).on(Rpc::CheckTxnStatus));
+    let orphan = cluster.plant(Debris::Prewritten, [key_in(4, "a")]);
+    sleep(MINUTE * 2).await;
+    let report = janitor.latest();
+    assert!(matches!(&report.pins[..], [pin] if matches!(pin.cause, Cause::Failed(_))));
+    assert_eq!(report.oldest_lock(), Some(orphan.start_ts()));
+
+    cluster.heal();
+    sleep(MINUTE / 2).await;
+    assert_eq!(orphan.fate(), Fate::RolledBack);
+}
+
+#[tokio::test(start_paused = true)]
+async fn without_resolved_timestamps_it_says_so_and_scans_nothing() {
+    let cluster = Cluster::builder().build();
+    let janitor = Running::on(&cluster).await;
+    assert!(!janitor.latest().is_resolved_ts_off());
+    cluster.disable_resolved_ts();
+    cluster.plant(Debris::Prewritten, ["a"]);
+    sleep(MINUTE * 2).await;
+    assert!(janitor.latest().is_resolved_ts_off());
+    assert_eq!(cluster.count(Rpc::ScanLock), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_janitor_works_and_a_standby_takes_over() {
+    let cluster = Cluster::builder().regions(9).build();
+    let (leader, standby) = (Running::on(&cluster).await, Running::on(&cluster).await);
+    assert_orphans_go(&cluster, &[1]).await;
+    assert_eq!((leader.cleared().len(), standby.ticks()), (1, 0));
+    drop(leader);
+    sleep(MINUTE).await;
+    assert_orphans_go(&cluster, &[2]).await;
+    assert_eq!(standby.cleared().len(), 1);
+}

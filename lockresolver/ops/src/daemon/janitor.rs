@@ -1,0 +1,130 @@
+//! The daemon's janitor job, and its log: a line for each orphan, and one for each lasting trouble.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use gcutil::{Ending, Timestamp};
+use janitor::{Backend, Cause, Config, Event, Janitor, Orphan, Pin, Report};
+use tokio::time::Instant;
+
+use super::Context;
+use crate::units::{Age, Count};
+
+/// An election, a restart and a lock that a reader has cleared all pass unmentioned in this time.
+const LASTING: Duration = Duration::from_secs(60);
+/// A crash of a whole fleet of clients must not drown the log.
+const MOST_LINES_PER_TICK: usize = 100;
+
+pub(super) fn job(context: Context, config: Config) -> gcutil::Result<impl Future<Output = ()>> {
+    let Context { cluster, stop, on_event, .. } = context;
+    let backend = Backend::new(cluster.client().clone(), cluster.resolver());
+    let mut janitor = Janitor::new(backend, config)?;
+    Ok(async move {
+        let mut log = Log::default();
+        let report = |event| {
+            log.note(&event);
+            on_event(super::Event::Janitor(&event));
+        };
+        janitor.run(Arc::new(cluster.client().clone()), stop.cancelled(), report).await;
+    })
+}
+
+/// When each present trouble began, or `None` once it has been logged.
+#[derive(Default)]
+struct Log(BTreeMap<Trouble, Option<Instant>>);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Trouble {
+    Pd,
+    ResolvedTsOff,
+    Store(gcutil::StoreId),
+    /// All the regions with one kind of cause, or with one live transaction.
+    Pins(&'static str, Option<Timestamp>),
+}
+
+impl Log {
+    fn note(&mut self, event: &Event) {
+        match event {
+            Event::Elected => tracing::info!("this process leads the janitor"),
+            Event::Deposed => {
+                tracing::warn!("this process no longer leads the janitor, and stands by");
+                self.0.clear();
+            }
+            Event::Tick(report) => {
+                log_orphans(report);
+                self.log_lasting(troubles(report));
+            }
+            Event::TickFailed(error) => {
+                self.log_lasting(vec![(Trouble::Pd, format!("the janitor waits: {error:#}"))]);
+            }
+            _ => {}
+        }
+    }
+
+    fn log_lasting(&mut self, troubles: Vec<(Trouble, String)>) {
+        let before = std::mem::take(&mut self.0);
+        for (trouble, line) in troubles {
+            let mut since = before.get(&trouble).copied().unwrap_or(Some(Instant::now()));
+            match (since.take_if(|since| since.elapsed() >= LASTING), trouble) {
+                (None, _) => {}
+                (_, Trouble::ResolvedTsOff | Trouble::Pins(_, Some(_))) => tracing::info!("{line}"),
+                _ => tracing::warn!("{line}"),
+            }
+            self.0.insert(trouble, since);
+        }
+    }
+}
+
+fn log_orphans(Report { now, cleared, .. }: &Report) {
+    for Orphan { start_ts, ending, key, region, .. } in cleared.iter().take(MOST_LINES_PER_TICK) {
+        let did = match ending {
+            Ending::Committed => "committed",
+            Ending::RolledBack => "rolled back",
+            _ => "released",
+        };
+        let age = Age(now.duration_since(*start_ts));
+        tracing::info!(txn = %start_ts, region = region.0, "{did} an orphan, {age} old, on {key}");
+    }
+    if let Some(more @ 1..) = cleared.len().checked_sub(MOST_LINES_PER_TICK) {
+        tracing::info!("cleared {} besides", Count(more as u64, "orphan"));
+    }
+}
+
+fn troubles(report: &Report) -> Vec<(Trouble, String)> {
+    let mut troubles = Vec::new();
+    if report.is_resolved_ts_off() {
+        let line = "the stores keep no resolved timestamps, so orphans wait for the next GC round";
+        troubles.push((Trouble::ResolvedTsOff, line.to_owned()));
+    }
+    for lag in &report.stores {
+        if let Some(error) = &lag.error {
+            let line = format!("the janitor cannot watch store {}: {error:#}", lag.store);
+            troubles.push((Trouble::Store(lag.store), line));
+        }
+    }
+    let mut alike = BTreeMap::new();
+    for pin in &report.pins {
+        let txn =
+            if let Cause::LiveTransaction(txn) = &pin.cause { Some(txn.start_ts) } else { None };
+        alike.entry(Trouble::Pins(pin.cause.kind(), txn)).or_insert((pin, 0)).1 += 1;
+    }
+    let line = |(trouble, (pin, count))| Some((trouble, describe(pin, count, report.now)?));
+    troubles.extend(alike.into_iter().filter_map(line));
+    troubles
+}
+
+fn describe(pin: &Pin, regions: u64, now: Timestamp) -> Option<String> {
+    let why = match &pin.cause {
+        Cause::LiveTransaction(txn) => {
+            format!("transaction {} is alive, with its primary at {}", txn.start_ts, txn.primary)
+        }
+        Cause::NoLock => "no lock is there".to_owned(),
+        Cause::ReplicaBehind(store) => format!("the replica on store {store} is behind"),
+        Cause::Failed(error) => format!("{error:#}"),
+        _ => return None,
+    };
+    let others = if regions > 1 { format!(" and {} more", regions - 1) } else { String::new() };
+    let lag = Age(now.duration_since(pin.resolved_ts));
+    Some(format!("the resolved ts trails by {lag} in region {}{others}: {why}", pin.region.id))
+}
