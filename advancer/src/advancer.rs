@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use crate::backend::Deadline;
 use crate::publish::{self, Publisher, UnreachableNote};
 use crate::session::Session;
-use crate::{Backend, Config, Problem, Report, Standing, TaskReport};
+use crate::{Backend, Config, Problem, Report, Slowest, Standing, TaskReport};
 
 /// Follows a cluster's log-backup task.
 ///
@@ -35,6 +35,8 @@ struct Tick<'a> {
     fence: Option<&'a Fence>,
     deadline: Deadline,
     problems: Vec<Problem>,
+    /// What held the checkpoint back at the tick before.
+    last_slowest: Option<Slowest>,
 }
 
 impl Advancer {
@@ -77,9 +79,9 @@ impl Advancer {
     async fn tick_as(&mut self, fence: Option<&Fence>) -> Report {
         let began = Instant::now();
         let deadline = Deadline::after(self.config.tick_deadline());
-        let mut tick = Tick { fence, deadline, problems: Vec::new() };
+        let mut tick = Tick { fence, deadline, problems: Vec::new(), last_slowest: None };
         if let Some((_, task)) = &mut self.followed {
-            (task.lag, task.slowest) = (None, None);
+            (task.lag, tick.last_slowest) = (None, task.slowest.take());
         }
         if let Err(problem) = self.step(&mut tick).await {
             tick.problems.push(problem);
@@ -130,6 +132,7 @@ impl Advancer {
         let Self { backend, config, session, followed, .. } = self;
         let (_, report) = followed.get_or_insert_with(|| (task.revision, TaskReport::new(task)));
         report.is_paused = task.pause.is_some();
+        report.failure = failure(backend, task, tick.deadline).await?;
 
         // A new session doubts all values up to `now`, which covers any pause before this look.
         let mut unpaused_through = session.as_ref().and_then(|session| session.unpaused_through);
@@ -174,8 +177,10 @@ impl Advancer {
             let lag = now.duration_since(publisher.stored);
             // A task whose stores have caught up is only waiting for the flushes that confirm it.
             if let Some(limit) = lag_limit.filter(|&it| lag.min(now.duration_since(claimed)) > it) {
-                let reason = Problem::LagLimit { lag, limit };
+                let cause = tick.last_slowest.as_ref().map(ToString::to_string);
+                let reason = Problem::LagLimit { lag, limit, cause };
                 report.is_paused = publisher.pause(&reason, now).await?;
+                report.failure = report.is_paused.then(|| reason.to_string());
                 tick.problems.extend(report.is_paused.then_some(reason));
             }
             Ok(())
@@ -193,12 +198,28 @@ impl Advancer {
 impl TaskReport {
     fn new(task: &Task) -> Self {
         let name = task.name.clone();
-        Self { name, is_paused: false, checkpoint: None, lag: None, slowest: None }
+        Self { name, is_paused: false, failure: None, checkpoint: None, lag: None, slowest: None }
     }
 
     fn set_checkpoint(&mut self, stored: Timestamp, now: Timestamp) {
         (self.checkpoint, self.lag) = (Some(stored), Some(now.duration_since(stored)));
     }
+}
+
+/// Returns the error that has paused `task`. Older stores leave it only under a key of their own.
+async fn failure(
+    backend: &Backend,
+    task: &Task,
+    deadline: Deadline,
+) -> gcutil::Result<Option<String>> {
+    let Some(pause) = &task.pause else { return Ok(None) };
+    let records =
+        deadline.call("read the stores' errors", backend.tasks.store_records(task)).await?;
+    let of_a_store = records
+        .into_iter()
+        .find_map(|record| Some(format!("store {} says: {}", record.store, record.last_error?)));
+    let noted = || pause.message.clone().unwrap_or("no reason is recorded".to_owned());
+    Ok(of_a_store.or_else(|| pause.is_error.then(noted)))
 }
 
 /// Picks the newest usable task, as TiDB does, and says why each other one is passed over.

@@ -7,11 +7,13 @@ use std::mem::{Discriminant, discriminant};
 
 use gcutil::{ErrorKind, StoreId, Timestamp};
 
-use crate::{Cause, Problem, Report, Slowest, Standing};
+use crate::{Cause, Problem, Report, Slowest, Standing, TaskReport};
 
 #[derive(Default)]
 pub(crate) struct Log {
     topics: Vec<Topic>,
+    /// Most clusters have no backup, and their logs should not speak of one.
+    has_seen_a_task: bool,
 }
 
 #[derive(PartialEq)]
@@ -27,6 +29,7 @@ enum Topic {
 enum Line {
     Info(String),
     Warning(String),
+    Error(String),
 }
 
 impl Log {
@@ -35,17 +38,21 @@ impl Log {
             match line {
                 Line::Info(text) => tracing::info!("{text}"),
                 Line::Warning(text) => tracing::warn!("{text}"),
+                Line::Error(text) => tracing::error!("{text}"),
             }
         }
     }
 
     fn news(&mut self, report: &Report) -> Vec<Line> {
-        let states = states(report).map(|text| (Topic::State(text.clone()), Line::Info(text)));
+        self.has_seen_a_task |= report.task.is_some();
+        let states = states(report).filter(|_| self.has_seen_a_task);
+        let states = states.map(|text| (Topic::State(text.clone()), Line::Info(text)));
+        let failure = report.task.as_ref().and_then(failure);
         let stall = report.task.as_ref().and_then(|task| stall(task.slowest.as_ref()?));
         let problems = report.problems.iter().map(|it| (topic(it), Line::Warning(it.to_string())));
         let known = std::mem::take(&mut self.topics);
         let mut news = Vec::new();
-        for (topic, line) in states.chain(stall).chain(problems) {
+        for (topic, line) in states.chain(failure).chain(stall).chain(problems) {
             news.extend((!known.contains(&topic)).then_some(line));
             self.topics.push(topic);
         }
@@ -62,6 +69,7 @@ fn states(report: &Report) -> impl Iterator<Item = String> {
         }
     };
     let task = match &report.task {
+        Some(task) if task.failure.is_some() => None,
         Some(task) if task.is_paused => Some(format!("backup task {:?} is paused", task.name)),
         Some(task) => Some(format!("following backup task {:?}", task.name)),
         None if report.standing == Standing::Standby || !report.problems.is_empty() => None,
@@ -70,9 +78,15 @@ fn states(report: &Report) -> impl Iterator<Item = String> {
     [part.to_owned()].into_iter().chain(task)
 }
 
+fn failure(task: &TaskReport) -> Option<(Topic, Line)> {
+    let text = format!("backup task {:?} has failed: {}", task.name, task.failure.as_ref()?);
+    Some((Topic::State(text.clone()), Line::Error(text)))
+}
+
 fn stall(slowest: &Slowest) -> Option<(Topic, Line)> {
     let transaction = match &slowest.cause {
-        Cause::AwaitingFlush => return None,
+        // These pass by themselves, and the scan that frees a region says so.
+        Cause::AwaitingFlush | Cause::Trailing | Cause::Cleared => return None,
         Cause::LiveTransaction(txn) => Some(txn.start_ts),
         _ => None,
     };
@@ -96,7 +110,6 @@ mod tests {
     use gcutil::{Error, KeyRange};
 
     use super::*;
-    use crate::TaskReport;
 
     /// A tick at `now` that finds `store` down and PD failing, both in the words of `reason`.
     fn outage(store: u64, reason: &str, now: u64) -> Report {
@@ -109,6 +122,7 @@ mod tests {
         report.task = Some(TaskReport {
             name,
             is_paused: false,
+            failure: None,
             checkpoint: None,
             lag: None,
             slowest: Some(slowest),
@@ -119,6 +133,17 @@ mod tests {
             Problem::CheckpointInFuture { checkpoint, now: Timestamp::new(now) },
         ];
         report
+    }
+
+    #[test]
+    fn nothing_is_said_of_backup_until_there_is_a_task() {
+        let mut log = Log::default();
+        for standing in [Standing::Standby, Standing::Owner, Standing::Observer] {
+            assert_eq!(log.news(&Report::new(standing)), []);
+        }
+        log.news(&outage(2, "reset", 1));
+        let stopped = Line::Info("there is no backup task".to_owned());
+        assert_eq!(log.news(&Report::new(Standing::Owner)), [stopped]);
     }
 
     #[test]

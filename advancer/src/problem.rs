@@ -48,9 +48,10 @@ pub enum Problem {
     },
     /// This tick paused the task.
     #[error(
-        "the checkpoint is {}s behind, over the lag limit of {}s; fix the cause and resume the task",
+        "the checkpoint is {}s behind, over the lag limit of {}s{}; fix the cause and resume the task",
         lag.as_secs(),
-        limit.as_secs()
+        limit.as_secs(),
+        cause.as_ref().map(|cause| format!(", because {cause}")).unwrap_or_default()
     )]
     #[non_exhaustive]
     LagLimit {
@@ -58,6 +59,8 @@ pub enum Problem {
         lag: Duration,
         /// The configured limit.
         limit: Duration,
+        /// What held the checkpoint back at the tick before, in words.
+        cause: Option<String>,
     },
     /// A store failed or gave an impossible answer. It is asked again.
     #[error("{error:#}")]

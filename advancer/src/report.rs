@@ -56,6 +56,8 @@ pub struct TaskReport {
     pub name: String,
     /// Whether it is paused.
     pub is_paused: bool,
+    /// The error that paused it, if one did and no operator.
+    pub failure: Option<String>,
     /// The last checkpoint seen in etcd, or the task's start if etcd has none. Never a value that
     /// has yet to be stored.
     pub checkpoint: Option<Timestamp>,

@@ -97,6 +97,14 @@ groups:
         annotations:
           summary: Backup task {{ $labels.task }} is paused, and its protection from GC will lapse.
 
+      # An advancer renews a hold of 24 hours at each tick, so a task that it follows never gets here.
+      - alert: LocktideBackupLosingProtection
+        expr: max by (job, task) (locktide_backup_protection_seconds) < 6 * 3600
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: Backup task {{ $labels.task }} has under 6 hours of protection from GC left. Run `locktide status`.
+
       - alert: LocktideBackupBroken
         expr: max by (job, task, state) (locktide_backup_state{state=~"failed|broken|invalid"})
         for: 1m

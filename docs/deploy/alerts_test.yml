@@ -26,6 +26,8 @@ tests:
         values: 0x200
       - series: locktide_backup_lag_seconds{job="kv", task="pitr"}
         values: 160x200
+      - series: locktide_backup_protection_seconds{job="kv", task="pitr"}
+        values: 86390x200
       - series: locktide_backup_state{job="kv", task="pitr", state="running"}
         values: 1x200
     promql_expr_test:
@@ -180,6 +182,22 @@ tests:
         exp_samples:
           - { labels: '{alertname="LocktideBackupPaused", task="pitr"}', value: 1 }
           - { labels: '{alertname="LocktideBackupPausedTooLong", task="pitr"}', value: 1 }
+
+  - name: a hold that nobody renews pages six hours before it lapses
+    interval: 1m
+    input_series:
+      - series: locktide_build_info{job="kv"}
+        values: 1x200
+      - series: locktide_backup_protection_seconds{job="kv", task="pitr"}
+        values: 25200-60x200
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 1h
+        exp_samples: []
+      - expr: *firing
+        eval_time: 70m
+        exp_samples:
+          - { labels: '{alertname="LocktideBackupLosingProtection", task="pitr"}', value: 1 }
 
   - name: a backup that GC has passed pages at once
     interval: 1m

@@ -79,7 +79,7 @@ pub use range_set::RangeSet;
 pub use region::{Region, RegionId, RegionLocator, Store, StoreId};
 pub use resolved_ts::{LeaderProgress, ResolvedTs};
 pub use resolver::{LockResolver, Policy, Resolution};
-pub use round_log::{RoundLog, RoundOutcome, RoundRecord, moved_by_rival};
+pub use round_log::{RoundLog, RoundOutcome, RoundRecord, RunnerKind, moved_by_rival};
 pub use safe_point::{Blocker, GcState, Grant, Neighbours, PdApi, SafePoints, TxnSafePoint};
 #[cfg(feature = "serde")]
 #[doc(hidden)]

@@ -52,6 +52,24 @@ pub struct RoundRecord {
     pub rolled_back: u64,
     /// Why it failed, in words.
     pub error: Option<String>,
+    /// What its runner is, which says where to look for a sign of life.
+    pub runner_kind: RunnerKind,
+    /// Whether it failed only in that its runner was told to stop, or lost the lead.
+    pub is_stopped: bool,
+}
+
+/// What ran a round.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
+#[non_exhaustive]
+pub enum RunnerKind {
+    /// It does not say, so a round that runs cannot be told from one that crashed.
+    #[default]
+    Unknown,
+    /// The leader of GC's election, which is meant to go on running rounds.
+    Daemon,
+    /// A process that runs one round, and is listed in etcd under its name meanwhile.
+    Command,
 }
 
 /// How a GC round ended.
@@ -93,6 +111,8 @@ impl RoundRecord {
             committed: 0,
             rolled_back: 0,
             error: None,
+            runner_kind: RunnerKind::Unknown,
+            is_stopped: false,
         }
     }
 }

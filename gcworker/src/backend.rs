@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use gcutil::{Clock, LockResolver, RegionLocator, RoundLog, SafePoints};
 
+use crate::ClaimCheck;
+
 /// The cluster, behind `gcutil`'s traits.
 #[derive(Clone)]
 pub struct Backend {
@@ -12,6 +14,7 @@ pub struct Backend {
     pub(crate) round_log: Arc<dyn RoundLog>,
     pub(crate) locator: Arc<dyn RegionLocator>,
     pub(crate) resolver: Arc<dyn LockResolver>,
+    pub(crate) check: Option<Arc<dyn ClaimCheck>>,
 }
 
 impl Backend {
@@ -32,6 +35,12 @@ impl Backend {
         locator: Arc<dyn RegionLocator>,
         resolver: Arc<dyn LockResolver>,
     ) -> Self {
-        Self { clock, safe_points, round_log, locator, resolver }
+        Self { clock, safe_points, round_log, locator, resolver, check: None }
+    }
+
+    /// Has every round that is not refused ask `check` before it claims.
+    #[must_use]
+    pub fn checked_by(self, check: impl ClaimCheck + 'static) -> Self {
+        Self { check: Some(Arc::new(check)), ..self }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use gcutil::SweepOptions;
+use gcutil::{RunnerKind, SweepOptions};
 
 use crate::Error;
 
@@ -26,6 +26,8 @@ pub struct Config {
     pub allow_tidb_traces: bool,
     /// The name under which rounds are recorded.
     pub runner: String,
+    /// What the rounds of [`run_once`](crate::Worker::run_once) say of their runner.
+    pub runner_kind: RunnerKind,
     /// Limits on the sweep.
     pub sweep: SweepOptions,
 }
@@ -46,6 +48,7 @@ impl Config {
             reader_wait: Self::DEFAULT_READER_WAIT,
             allow_tidb_traces: false,
             runner: "gcworker".into(),
+            runner_kind: RunnerKind::Unknown,
             sweep: SweepOptions::default(),
         }
     }

@@ -100,6 +100,8 @@ impl fmt::Display for Refusal {
 pub enum Step {
     /// Reading the time, the safe points and the signs of TiDB.
     Inspect,
+    /// Asking the [`ClaimCheck`](crate::ClaimCheck).
+    Check,
     /// Claiming the transaction safe point and publishing it.
     Claim,
     /// Moving the GC safe point.
@@ -116,6 +118,7 @@ impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Inspect => "read the cluster's GC state",
+            Self::Check => "check what the round would collect",
             Self::Claim => "claim a safe point",
             Self::Advance => "advance the GC safe point",
         })

@@ -17,6 +17,7 @@
 //! everything, so one that died at any step is finished by running another.
 //!
 //! The worker knows nothing of log backup: to it, a backup is one more hold.
+//! A caller that knows more can hand in a [`ClaimCheck`].
 //!
 //! ```no_run
 //! use std::time::Duration;
@@ -35,6 +36,7 @@
 //! ```
 
 mod backend;
+mod check;
 mod config;
 mod error;
 mod lookahead;
@@ -45,6 +47,7 @@ mod schedule;
 mod worker;
 
 pub use backend::Backend;
+pub use check::{ClaimCheck, Clearance};
 pub use config::Config;
 pub use error::{Error, Refusal, Step};
 pub use plan::Plan;

@@ -4,30 +4,43 @@ use std::error::Error as _;
 use std::sync::Arc;
 
 use gcutil::{
-    ErrorKind, KeyRange, Policy, RoundOutcome, RoundRecord, Sweeper, Swept, TxnSafePoint,
-    moved_by_rival,
+    ErrorKind, KeyRange, Policy, RoundOutcome, RoundRecord, RunnerKind, Sweeper, Swept,
+    TxnSafePoint, moved_by_rival,
 };
 use tokio::time::{Instant, sleep};
 
 use crate::lookahead::Lookahead;
 use crate::plan::find_refusal;
-use crate::{Error, Outcome, Phase, Plan, Report, Step, Worker};
+use crate::{Clearance, Error, Outcome, Phase, Plan, Report, Step, Worker};
 
-pub(crate) async fn run(worker: &Worker) -> Result<Report, Error> {
-    let started = Instant::now();
+pub(crate) async fn run(worker: &Worker, runner_kind: RunnerKind) -> Result<Report, Error> {
     worker.enter(Phase::Claiming);
-    let plan = worker.plan().await?;
-    if let Some(refusal) = plan.refusal {
-        return Err(Error::Refused(refusal));
-    }
-    let mut round = Round { worker, started, report: Report::begin(&plan) };
+    let (started, plan) = cleared_plan(worker).await?;
+    let mut round = Round { worker, runner_kind, started, report: Report::begin(&plan) };
     round.look_for_other_runner().await;
     let ending = round.collect(&plan).await;
     round.finish(ending).await
 }
 
+/// Returns a plan that is not refused and has passed the check, and when it was drawn.
+async fn cleared_plan(worker: &Worker) -> Result<(Instant, Plan), Error> {
+    loop {
+        let started = Instant::now();
+        let plan = worker.plan().await?;
+        if let Some(refusal) = plan.refusal {
+            return Err(Error::Refused(refusal));
+        }
+        let Some(check) = &worker.backend.check else { return Ok((started, plan)) };
+        match check.check(&plan).await.map_err(Step::Check.failed())? {
+            Clearance::Go => return Ok((started, plan)),
+            Clearance::AskAgainIn(wait) => sleep(wait).await,
+        }
+    }
+}
+
 struct Round<'a> {
     worker: &'a Worker,
+    runner_kind: RunnerKind,
     started: Instant,
     report: Report,
 }
@@ -43,7 +56,8 @@ impl Round<'_> {
         if safe_point.timestamp() <= self.report.gc_safe_point_before {
             return Ok(Outcome::Blocked);
         }
-        self.log(&self.report.to_record(&self.worker.config)).await;
+        *self.worker.open_round.lock() = Some((self.started, self.record()));
+        self.log(&self.record()).await;
 
         let resolver = Arc::new(Lookahead::new(self.worker.backend.resolver.clone(), plan.now));
         let swept = self.sweep(resolver.clone(), safe_point).await?;
@@ -114,13 +128,14 @@ impl Round<'_> {
     async fn finish(mut self, ending: Result<Outcome, Error>) -> Result<Report, Error> {
         self.report.took = self.started.elapsed();
         self.report.outcome = *ending.as_ref().unwrap_or(&Outcome::Incomplete);
-        let mut record = self.report.to_record(&self.worker.config);
+        let mut record = self.record();
         record.took = Some(self.report.took);
         if let Err(error) = &ending {
             record.outcome = RoundOutcome::Failed;
             record.error = Some(with_causes(error));
         }
         self.log(&record).await;
+        *self.worker.open_round.lock() = None;
         ending.map(|_| self.report)
     }
 
@@ -137,6 +152,12 @@ impl Round<'_> {
             Ok(_) => {}
             Err(error) => tracing::warn!("cannot read the last GC rounds: {error:#}"),
         }
+    }
+
+    fn record(&self) -> RoundRecord {
+        let mut record = self.report.to_record(&self.worker.config);
+        record.runner_kind = self.runner_kind;
+        record
     }
 
     /// The log only serves diagnosis, so a round goes on without it.

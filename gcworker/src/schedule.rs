@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use gcutil::{Campaign, Election, Role};
+use gcutil::{Campaign, Election, Role, RunnerKind};
 use tokio::time::{Instant, sleep};
 
 use crate::{Error, Report, Step, Worker};
@@ -48,6 +48,7 @@ impl Worker {
                     () = self.run_rounds(&mut on_event) => {}
                 }
                 on_event(Event::Deposed);
+                self.record_stop("stopped on losing the election").await;
             }
         };
         tokio::select! {
@@ -55,15 +56,17 @@ impl Worker {
             () = shutdown => {}
             () = terms => {}
         }
-        campaign.resign().await;
+        tokio::join!(self.record_stop("stopped by a shutdown"), campaign.resign());
     }
 
     async fn run_rounds(&self, on_event: &mut impl FnMut(Event)) {
         loop {
             let started = Instant::now();
-            let ending = self.run_once().await;
+            let ending = self.run_as(RunnerKind::Daemon).await;
             let period = match &ending {
-                Err(Error::Cluster { step: Step::Inspect | Step::Claim, .. }) => CHEAP_RETRY,
+                Err(Error::Cluster { step: Step::Inspect | Step::Check | Step::Claim, .. }) => {
+                    CHEAP_RETRY
+                }
                 _ => Duration::MAX,
             };
             on_event(ending.map_or_else(Event::RoundFailed, |report| Event::Round(report.into())));

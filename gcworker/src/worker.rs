@@ -1,8 +1,15 @@
 //! The handle through which rounds are run and watched.
 
+use std::time::Duration;
+
+use gcutil::{RoundOutcome, RoundRecord, RunnerKind};
 use parking_lot::Mutex;
+use tokio::time::{Instant, timeout};
 
 use crate::{Backend, Config, Error, Plan, Report, round};
+
+/// A record only serves diagnosis, so it must not hold up an exit.
+const RECORD_DEADLINE: Duration = Duration::from_secs(3);
 
 /// Runs GC rounds on one cluster.
 ///
@@ -12,6 +19,8 @@ pub struct Worker {
     pub(crate) backend: Backend,
     pub(crate) config: Config,
     phase: Mutex<Phase>,
+    /// The round that the log shows as unfinished, and when it started.
+    pub(crate) open_round: Mutex<Option<(Instant, RoundRecord)>>,
 }
 
 /// What a worker is doing. [`SweepOptions::progress`](gcutil::SweepOptions::progress) has the counts.
@@ -28,7 +37,7 @@ pub enum Phase {
     #[non_exhaustive]
     WaitingForReaders {
         /// How long there was to go when the sweep ended.
-        left: std::time::Duration,
+        left: Duration,
     },
     /// Moving the GC safe point.
     Advancing,
@@ -42,7 +51,7 @@ impl Worker {
     /// Those of [`Config::validate`].
     pub fn new(backend: Backend, config: Config) -> Result<Self, Error> {
         config.validate()?;
-        Ok(Self { backend, config, phase: Mutex::new(Phase::Idle) })
+        Ok(Self { backend, config, phase: Mutex::new(Phase::Idle), open_round: Mutex::new(None) })
     }
 
     /// Works out what a round would do now, and changes nothing.
@@ -60,8 +69,24 @@ impl Worker {
     ///
     /// [`Error::Refused`], [`Error::Cluster`] or [`Error::Incomplete`].
     pub async fn run_once(&self) -> Result<Report, Error> {
+        self.run_as(self.config.runner_kind).await
+    }
+
+    /// Records that the round whose future was just dropped has stopped for `reason`, so that
+    /// nobody takes it for a crash. It does nothing if that round had yet to be recorded.
+    pub async fn record_stop(&self, reason: &str) {
+        let Some((started, mut round)) = self.open_round.lock().take() else { return };
+        (round.outcome, round.is_stopped) = (RoundOutcome::Failed, true);
+        (round.took, round.error) = (Some(started.elapsed()), Some(reason.to_owned()));
+        let recording = timeout(RECORD_DEADLINE, self.backend.round_log.record(&round));
+        if !matches!(recording.await, Ok(Ok(()))) {
+            tracing::warn!("cannot record that the round has stopped");
+        }
+    }
+
+    pub(crate) async fn run_as(&self, runner_kind: RunnerKind) -> Result<Report, Error> {
         let _idle_afterwards = IdleOnDrop(self);
-        round::run(self).await
+        round::run(self, runner_kind).await
     }
 
     /// Returns what the worker is doing at this moment.

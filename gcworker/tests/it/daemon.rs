@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use gcutil::{Election, Role, Timestamp};
+use gcutil::{Election, Role, RoundLog, RoundOutcome, RunnerKind, Timestamp};
 use gcworker::{Config, Event};
 use locktide_client::Client;
 use mockstore::{Cluster, Effect, Fault, Host, Node, PdApi, Rpc};
@@ -80,6 +80,10 @@ async fn a_shutdown_mid_round_keeps_the_safe_point_and_hands_over_at_once() {
     standby.stop.send(()).unwrap();
     standby.task.await.unwrap();
     assert_eq!(standby.client.leader(Role::GcWorker).await.unwrap(), None);
+    let rounds = standby.client.recent().await.unwrap();
+    let endings: Vec<_> =
+        rounds.iter().map(|it| (it.outcome, it.is_stopped, it.runner_kind)).collect();
+    assert_eq!(endings, [(RoundOutcome::Failed, true, RunnerKind::Daemon); 2]);
 }
 
 #[tokio::test(start_paused = true)]

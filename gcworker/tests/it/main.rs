@@ -2,6 +2,7 @@
 //! `order` alone uses mocks of the traits.
 
 mod above_safe_point;
+mod checks;
 mod crashes;
 mod daemon;
 mod neighbours;

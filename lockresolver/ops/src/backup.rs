@@ -1,12 +1,14 @@
 //! Where each log-backup task stands against GC. Diagnosis, metrics and the daemon all ask here.
 
 use std::fmt::{self, Display};
+use std::time::Duration;
 
 use gcutil::backup::{CheckpointStore, StoreRecord, Task};
 use gcutil::{Clock, Error, ErrorKind, GcState, Result, SafePoints, Timestamp};
 use gcworker::Worker;
 
 use crate::Cluster;
+use crate::diagnosis::HoldOwner;
 use crate::units::Date;
 
 /// What PD and etcd say of GC and log backup.
@@ -35,6 +37,13 @@ pub struct Backup {
     pub checkpoint: Option<Timestamp>,
     /// The highest checkpoint that a store has copied to the backup's storage, which `br` goes by.
     pub storage_checkpoint: Option<Timestamp>,
+    /// How long a hold of the backup keeps GC from the checkpoint unless it is renewed: zero if none
+    /// does. `None` if one lasts for ever, or if the task is invalid or broken.
+    #[cfg_attr(
+        feature = "serde",
+        serde(rename = "protected_for_seconds", with = "gcutil::seconds")
+    )]
+    pub protected_for: Option<Duration>,
 }
 
 /// Whether a backup task can go on.
@@ -81,7 +90,9 @@ impl Cluster {
         let now = self.client().now().await?;
         let backups = tasks.into_iter().map(|stored| {
             let state = stored.state(Some(&gc), now);
+            let to_protect = stored.checkpoint.filter(|_| state.is_intact());
             Backup {
+                protected_for: to_protect.and_then(|at| protection(&gc, at)),
                 task: stored.task.name,
                 state,
                 checkpoint: stored.checkpoint.filter(|_| state != BackupState::Invalid),
@@ -103,15 +114,15 @@ impl Cluster {
         // Read after the holds, which follow a checkpoint, so that it cannot seem to trail them.
         let at_risk = self.stored_tasks().await?.into_iter().filter_map(|stored| {
             let state = stored.state(Some(&plan.state), plan.now);
-            let is_intact = !matches!(state, BackupState::Broken | BackupState::Invalid);
-            let checkpoint = stored.checkpoint.filter(|&at| is_intact && at <= plan.safe_point)?;
+            let checkpoint =
+                stored.checkpoint.filter(|&at| state.is_intact() && at <= plan.safe_point)?;
             Some(BackupAtRisk { task: stored.task.name, checkpoint })
         });
         Ok(at_risk.filter(|_| plan.refusal.is_none()).collect())
     }
 
     /// An outage is an error. A value that makes no sense only spoils its task.
-    async fn stored_tasks(&self) -> Result<Vec<StoredTask>> {
+    pub(crate) async fn stored_tasks(&self) -> Result<Vec<StoredTask>> {
         fn unless_outage<T>(read: Result<T>) -> Result<Option<T>> {
             read.map(Some).or_else(|error| if error.is_transient() { Err(error) } else { Ok(None) })
         }
@@ -122,6 +133,13 @@ impl Cluster {
             found.push(StoredTask::new(task, loaded, records));
         }
         Ok(found)
+    }
+}
+
+impl BackupState {
+    /// Tells whether the task has a checkpoint that GC could yet pass.
+    pub(crate) fn is_intact(self) -> bool {
+        !matches!(self, Self::Broken | Self::Invalid)
     }
 }
 
@@ -155,6 +173,13 @@ impl StoredTask {
     pub fn failure(&self) -> Option<&StoreRecord> {
         self.records.iter().find(|record| record.last_error.is_some())
     }
+}
+
+/// Returns how long the holds of log backup and of BR keep GC below `checkpoint`. `None` is for ever.
+pub(crate) fn protection(gc: &GcState, checkpoint: Timestamp) -> Option<Duration> {
+    let is_own = |id| matches!(HoldOwner::of(id), Some(HoldOwner::LogBackup | HoldOwner::Br));
+    let mut holds = gc.holds.iter().filter(|hold| hold.at < checkpoint && is_own(&hold.id));
+    holds.try_fold(Duration::ZERO, |longest, hold| Some(longest.max(hold.expires_in?)))
 }
 
 /// Returns how far GC has come. A published claim counts, since PD takes no hold below it.

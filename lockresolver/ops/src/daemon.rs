@@ -2,16 +2,21 @@
 //!
 //! A new job is one method of [`Daemon`], and a variant of [`Event`] for its reports.
 
+mod backups;
 mod gc;
 mod janitor;
+pub(crate) mod peers;
 mod reclaim;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use advancer::Advancer;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use gcutil::{Error, ErrorKind, Result};
+use locktide_client::Settings;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
@@ -23,6 +28,8 @@ use crate::Cluster;
 pub struct Daemon {
     context: Context,
     jobs: Vec<Job>,
+    /// What `status` shows of each job, by its name.
+    settings: BTreeMap<String, Settings>,
 }
 
 /// What a job reports. The job has logged it already.
@@ -47,20 +54,39 @@ struct Context {
     cluster: Cluster,
     stop: CancellationToken,
     on_event: Arc<dyn Fn(Event<'_>) + Send + Sync>,
+    /// How far a backup may lag before it counts as abandoned.
+    lag_limit: Duration,
 }
 
 impl Cluster {
     /// Returns a daemon with no job yet.
     pub fn daemon(&self) -> Daemon {
         let (cluster, stop) = (self.clone(), CancellationToken::new());
-        Daemon { context: Context { cluster, stop, on_event: Arc::new(|_| {}) }, jobs: Vec::new() }
+        let lag_limit = advancer::Config::default().checkpoint_lag_limit.unwrap_or_default();
+        let context = Context { cluster, stop, on_event: Arc::new(|_| {}), lag_limit };
+        Daemon { context, jobs: Vec::new(), settings: BTreeMap::new() }
+    }
+
+    /// Lists this process while `round` runs, so that a diagnosis can tell it from one that crashed.
+    #[doc(hidden)]
+    pub async fn listed_for<T>(
+        &self,
+        config: &gcworker::Config,
+        round: impl Future<Output = T>,
+    ) -> T {
+        let mut settings = peers::of_gc(config);
+        settings.remove("gc-interval");
+        self.client().listed_while([(peers::ONE_ROUND.to_owned(), settings)].into(), round).await
     }
 }
 
 impl Daemon {
     /// Adds GC: a round every [`interval`](gcworker::Config::interval), while this process leads.
+    ///
+    /// Before each round, a running backup that has lost its hold is held again, and one that the
+    /// round would break is named in the log.
     pub fn gc(self, config: gcworker::Config) -> Self {
-        self.job(|context| gc::job(context, config))
+        self.listing("gc", peers::of_gc(&config)).job(|context| gc::job(context, config))
     }
 
     /// Adds the janitor, which clears the locks of crashed clients within a minute.
@@ -69,8 +95,10 @@ impl Daemon {
     }
 
     /// Adds the log-backup advancer, which also clears the locks that pin the checkpoint.
-    pub fn advancer(self, config: advancer::Config) -> Self {
-        self.job(|Context { cluster, stop, on_event }| {
+    pub fn advancer(mut self, config: advancer::Config) -> Self {
+        self.context.lag_limit = config.checkpoint_lag_limit.unwrap_or(self.context.lag_limit);
+        let daemon = self.listing("advancer", peers::of_advancer(&config));
+        daemon.job(|Context { cluster, stop, on_event, .. }| {
             let backend = advancer::Backend::new(cluster.client().clone(), cluster.resolver());
             let mut advancer = Advancer::new(backend, config)?;
             Ok(async move {
@@ -105,16 +133,28 @@ impl Daemon {
         }
         let jobs = self.jobs.into_iter().map(|job| job(self.context.clone()));
         let mut running = JoinSet::from_iter(jobs.collect::<Result<Vec<_>>>()?);
-        let mut ending = tokio::select! {
-            biased;
-            () = shutdown => Ok(()),
-            Some(ended) = running.join_next() => ended,
+        let client = self.context.cluster.client();
+        let jobs = async {
+            let mut ending = tokio::select! {
+                biased;
+                () = shutdown => Ok(()),
+                Some(ended) = running.join_next() => ended,
+                () = peers::watch(client) => Ok(()),
+            };
+            self.context.stop.cancel();
+            while let Some(ended) = running.join_next().await {
+                ending = ending.and(ended);
+            }
+            ending
         };
-        self.context.stop.cancel();
-        while let Some(ended) = running.join_next().await {
-            ending = ending.and(ended);
-        }
+        let ending = client.listed_while(self.settings, jobs).await;
         ending.map_err(|panic| Error::with_source(ErrorKind::Unavailable, "a job crashed", panic))
+    }
+
+    /// Has `status` show a job's settings. `name` is the one in the key of its election.
+    fn listing(mut self, name: &str, settings: Settings) -> Self {
+        self.settings.insert(name.to_owned(), settings);
+        self
     }
 
     fn job<F>(mut self, prepare: impl FnOnce(Context) -> Result<F> + Send + 'static) -> Self

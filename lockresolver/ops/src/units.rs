@@ -15,6 +15,10 @@ pub struct Date(pub Timestamp);
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 pub struct Age(#[cfg_attr(feature = "serde", serde(with = "gcutil::seconds"))] pub Duration);
 
+/// A length of time as a flag takes it, in the largest unit that is exact: `90m`.
+#[derive(Clone, Copy, Debug)]
+pub struct Exact(pub Duration);
+
 /// A number with its thousands marked: `12,000`.
 #[derive(Clone, Copy, Debug)]
 pub struct Grouped(pub u64);
@@ -57,6 +61,19 @@ impl Display for Age {
             3_600..86_400 => pair(seconds / 3_600, 'h', seconds / 60 % 60, 'm'),
             _ => pair(seconds / 86_400, 'd', seconds / 3_600 % 24, 'h'),
         })
+    }
+}
+
+impl Display for Exact {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Any rounding is up, which for a retention keeps more data.
+        match self.0.as_nanos().div_ceil(1_000_000) {
+            0 => f.write_str("0s"),
+            millis if millis % 3_600_000 == 0 => write!(f, "{}h", millis / 3_600_000),
+            millis if millis % 60_000 == 0 => write!(f, "{}m", millis / 60_000),
+            millis if millis % 1000 == 0 => write!(f, "{}s", millis / 1000),
+            millis => write!(f, "{millis}ms"),
+        }
     }
 }
 
@@ -105,6 +122,15 @@ mod tests {
             (266_460_000, "3d 2h"),
         ] {
             assert_eq!(Age(Duration::from_millis(millis)).to_string(), text);
+        }
+    }
+
+    #[test]
+    fn a_flag_value_loses_nothing() {
+        for (millis, text) in
+            [(0, "0s"), (7_200_000, "2h"), (5_400_000, "90m"), (600_001, "600001ms")]
+        {
+            assert_eq!(Exact(Duration::from_millis(millis)).to_string(), text);
         }
     }
 

@@ -118,3 +118,37 @@ async fn a_job_that_panics_stops_the_others() {
     assert_eq!(error.to_string(), "a job crashed");
     assert_eq!(cluster.client().leader(Role::Advancer).await.unwrap(), None);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_running_backup_is_held_again_until_it_passes_the_lag_limit() {
+    let (mock, cluster) = connect().await;
+    tokio::spawn(cluster.daemon().gc(GcConfig::new(HOUR)).run(std::future::pending()));
+    sleep(HOUR / 4).await;
+    let started = mock.br_log_start("pitr", [("a", "z")]);
+    let state = async || cluster.overview().await.unwrap().backups[0].state;
+
+    // Each jump is an outage in which the last hold lapses. No advancer ever comes.
+    for hours in [20, 25] {
+        mock.advance_clock(hours * HOUR);
+        assert_eq!(mock.holds(), []);
+        sleep(HOUR / 2).await;
+        assert_eq!((state().await, mock.gc_safe_point()), (BackupState::Running, started.prev()));
+    }
+    sleep(3 * HOUR).await;
+    assert_eq!(state().await, BackupState::Broken);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hold_that_is_about_to_lapse_is_not_relied_on() {
+    let (mock, cluster) = connect().await;
+    let started = mock.br_log_start("pitr", [("a", "z")]);
+    mock.advance_clock(30 * HOUR);
+    mock.set_hold("log-backup-coordinator", started.prev(), HOUR / 60);
+    mock.on_request(|mock, _, rpc| {
+        if rpc == mockstore::Rpc::UpdateServiceGcSafePoint {
+            mock.advance_clock(HOUR / 30);
+        }
+    });
+    cluster.daemon().gc(GcConfig::new(HOUR)).run(sleep(HOUR / 20)).await.unwrap();
+    assert_eq!(mock.gc_safe_point(), started.prev());
+}

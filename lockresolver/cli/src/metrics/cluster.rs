@@ -90,6 +90,11 @@ impl Reading {
             "1 for the state that the backup task is in.",
             &["task", "state"],
         )?;
+        let protections = catalog.gauges(
+            "locktide_backup_protection_seconds",
+            "Time until the backup's last hold on its checkpoint lapses, unless it is renewed.",
+            &["task"],
+        )?;
         let copies = catalog.gauges(
             "tidb_log_backup_external_storage_checkpoint",
             "The global checkpoint that the stores have copied to the backup's storage, as a TSO.",
@@ -107,6 +112,9 @@ impl Reading {
             states.with_label_values(&[task, state]).set(1.0);
             if let Some(checkpoint) = backup.checkpoint {
                 lags.with_label_values(&[task]).set(age(checkpoint));
+            }
+            if let Some(left) = backup.protected_for {
+                protections.with_label_values(&[task]).set(left.as_secs_f64());
             }
             if let Some(copied) = backup.storage_checkpoint {
                 copies.with_label_values(&[task]).set(copied.get() as f64);

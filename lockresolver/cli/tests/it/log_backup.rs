@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use gcutil::Timestamp;
-use mockstore::{Cluster, Debris, Effect, Fate, Fault, Rpc};
+use mockstore::{BackupTask, Cluster, Debris, Effect, Fate, Fault, Rpc};
 
-use crate::daemon::Daemon;
-use crate::harness::{eventually, serve};
+use crate::daemon::{Daemon, QUICK_GC};
+use crate::harness::{assert_contains, eventually, serve};
 
 const MINUTE: Duration = Duration::from_secs(60);
 const TIDB_CANDIDATE: &str = "/tidb/br-stream/owner/1";
@@ -153,4 +153,68 @@ async fn taking_ownership_beats_a_file_that_says_to_observe() {
     std::fs::write(&file, "observe = true").unwrap();
     let flags = format!("--config {} --take-ownership", file.display());
     Daemon::start(&cluster, &flags).await.reaches(OWNER, 1.0).await;
+}
+
+#[tokio::test]
+async fn a_paused_backup_is_warned_of_by_name_as_its_hold_runs_out() {
+    let cluster = backed_up().await;
+    let mut daemon = Daemon::start(&cluster, QUICK_GC).await;
+    checkpoint_reaches(&cluster, cluster.now()).await;
+    let protection = r#"locktide_backup_protection_seconds{task="pitr"}"#;
+    daemon.reaches(protection, 86_000.0).await;
+
+    cluster.br_log_pause("pitr");
+    daemon.process.logged(r#""pitr" is paused, and its hold lapses in"#).await;
+    cluster.advance_clock((22 * 60 + 30) * MINUTE);
+    daemon.process.logged("its hold lapses in 1h ").await;
+    cluster.advance_clock(120 * MINUTE);
+    daemon.process.logged(r#"and then breaks backup task "pitr""#).await;
+    eventually("the gauge falls", async || daemon.value(protection).await == Some(0.0)).await;
+    assert!(Some(cluster.txn_safe_point()) < checkpoint(&cluster));
+
+    cluster.force_gc_safe_point(cluster.now().saturating_sub(60 * MINUTE));
+    assert_contains(&daemon.process.logged(r#"backup task "pitr" is broken"#).await, &["ERROR"]);
+}
+
+#[tokio::test]
+async fn a_task_that_a_store_has_failed_is_an_error_with_its_reason() {
+    let cluster = backed_up().await;
+    let mut daemon = Daemon::start(&cluster, "").await;
+    let reason = format!("PUT https://s3/b?sig={} was denied", BackupTask::SECRET);
+    cluster.etcd().fail_backup("pitr", 2, &reason);
+
+    let line = daemon.process.logged(r#"backup task "pitr" has failed"#).await;
+    assert_contains(&line, &["ERROR", "store 2 says", "PUT https://s3/b?... was denied"]);
+    daemon.ticks_on().await;
+    let log = daemon.process.terminate().await.stderr;
+    assert_eq!(
+        (log.matches("has failed").count(), log.matches("is paused").count()),
+        (1, 0),
+        "{log}"
+    );
+}
+
+#[tokio::test]
+async fn without_a_task_the_log_does_not_speak_of_backup() {
+    let cluster = serve(Cluster::builder()).await;
+    let mut daemon = Daemon::start(&cluster, QUICK_GC).await;
+    daemon.process.logged("GC advanced").await;
+    daemon.ticks_on().await;
+    let log = daemon.process.terminate().await.stderr;
+    assert!(!log.contains("backup") && !log.contains("checkpoint"), "{log}");
+}
+
+#[tokio::test]
+async fn a_region_that_is_freed_takes_one_line_that_names_it() {
+    let cluster = backed_up().await;
+    cluster.plant(Debris::Prewritten, ["x"]);
+    cluster.advance_clock(MINUTE);
+    let daemon = Daemon::start(&cluster, "").await;
+    checkpoint_reaches(&cluster, cluster.now()).await;
+
+    let log = daemon.process.terminate().await.stderr;
+    let lines: Vec<_> = log.lines().filter(|line| line.contains(" pin")).collect();
+    let freed =
+        format!("no longer pin the checkpoint of region {} on store", cluster.region("x").id);
+    assert!(matches!(lines[..], [line] if line.contains(&freed)), "{log}");
 }

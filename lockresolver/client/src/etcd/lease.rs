@@ -9,7 +9,9 @@ use futures::stream::{self, StreamExt};
 use gcutil::Result;
 use locktide_proto::Channel;
 use locktide_proto::etcdserverpb::lease_client::LeaseClient;
-use locktide_proto::etcdserverpb::{LeaseGrantRequest, LeaseKeepAliveRequest, LeaseRevokeRequest};
+use locktide_proto::etcdserverpb::{
+    LeaseGrantRequest, LeaseKeepAliveRequest, LeaseRevokeRequest, LeaseTimeToLiveRequest,
+};
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use tonic::{Code, Status};
 
@@ -20,6 +22,8 @@ use crate::broken;
 const TTL: Duration = Duration::from_secs(60);
 /// Leaves two thirds of the lease for riding out an outage.
 const RENEW_AFTER: Duration = Duration::from_secs(TTL.as_secs() / 3);
+/// How late a renewal may be before its sender counts as silent. etcd rounds to seconds.
+const LATE_RENEWAL_SECONDS: i64 = 5;
 
 /// A lease of ours. If it is dropped, the next grant revokes it.
 pub(super) struct Lease {
@@ -59,6 +63,20 @@ impl Etcd {
             }
         };
         self.call("revoke a lease", attempt).await
+    }
+
+    /// Tells whether the holder of a lease has missed a renewal, which shows a death well before
+    /// the lease ends. Like etcd's own client, every holder renews after a third of the TTL.
+    pub(super) async fn is_overdue(&self, id: i64) -> Result<bool> {
+        let attempt = |channel: Channel| async move {
+            let request = LeaseTimeToLiveRequest { id, ..Default::default() };
+            let reply = LeaseClient::new(channel.clone()).lease_time_to_live(request).await?;
+            let reply = reply.into_inner();
+            self.check_answer(channel, reply.header.as_ref()).await.map(|()| reply)
+        };
+        let reply = self.call("look at a lease", attempt).await?;
+        let silence = reply.granted_ttl.saturating_sub(reply.ttl);
+        Ok(reply.ttl < 0 || silence > reply.granted_ttl / 3 + LATE_RENEWAL_SECONDS)
     }
 
     /// Returns false if the lease is gone.

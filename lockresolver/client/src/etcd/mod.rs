@@ -15,6 +15,7 @@ mod lease;
 mod ops;
 mod pause;
 mod pause_history;
+pub(crate) mod roster;
 mod rounds;
 mod tasks;
 #[cfg(test)]

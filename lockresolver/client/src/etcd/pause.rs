@@ -27,7 +27,9 @@ pub(super) fn decode(value: &[u8]) -> Pause {
     pause.host = field("operation_hostname").map(str::to_owned);
     pause.message = payload.zip(field("payload_type")).and_then(|(payload, media_type)| {
         match media_type.to_ascii_lowercase() {
-            it if it.starts_with("text/plain") => Some(String::from_utf8_lossy(&payload).into()),
+            it if it.starts_with("text/plain") => {
+                Some(without_queries(&String::from_utf8_lossy(&payload)))
+            }
             it if it.ends_with(STORE_ERROR) => Some(describe_store_error(&payload)),
             _ => None,
         }
@@ -54,7 +56,19 @@ pub(super) fn encode_error(host: &str, at: Timestamp, reason: &str) -> Result<St
 /// Puts a store's `StreamBackupError` into words.
 pub(super) fn describe_store_error(value: &[u8]) -> String {
     match StreamBackupError::decode(value) {
-        Ok(error) => format!("{}: {}", error.error_code, gcutil::Redactable(error.error_message)),
+        Ok(error) => {
+            let message = gcutil::Redactable(without_queries(&error.error_message));
+            format!("{}: {message}", error.error_code)
+        }
         Err(_) => "an error that does not decode".to_owned(),
     }
+}
+
+/// A store's error may quote a URL of the external storage, whose query holds credentials.
+fn without_queries(error: &str) -> String {
+    let words = error.split(' ').map(|word| match word.split_once('?') {
+        Some((url, query)) if query.contains('=') => format!("{url}?..."),
+        _ => word.to_owned(),
+    });
+    words.collect::<Vec<_>>().join(" ")
 }

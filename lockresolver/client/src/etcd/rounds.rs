@@ -6,7 +6,9 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use gcutil::{Error, ErrorKind, Result, RoundLog, RoundOutcome, RoundRecord, Timestamp};
+use gcutil::{
+    Error, ErrorKind, Result, RoundLog, RoundOutcome, RoundRecord, RunnerKind, Timestamp,
+};
 use locktide_proto::mvccpb::KeyValue;
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +33,9 @@ const OUTCOMES: [(RoundOutcome, &str); 5] = [
     (RoundOutcome::Waiting, "waiting"),
     (RoundOutcome::Failed, "failed"),
 ];
+
+const RUNNER_KINDS: [(RunnerKind, &str); 2] =
+    [(RunnerKind::Daemon, "daemon"), (RunnerKind::Command, "command")];
 
 #[async_trait]
 impl RoundLog for Client {
@@ -79,6 +84,10 @@ struct Stored {
     committed: u64,
     rolled_back: u64,
     error: Option<String>,
+    runner_kind: Option<String>,
+    /// Not an outcome of its own: earlier releases skip a round whose outcome they do not know.
+    #[serde(default)]
+    stopped: bool,
 }
 
 pub(super) fn encode(round: &RoundRecord) -> Result<Vec<u8>> {
@@ -87,6 +96,7 @@ pub(super) fn encode(round: &RoundRecord) -> Result<Vec<u8>> {
     let (_, outcome) = outcome.ok_or_else(|| {
         Error::new(ErrorKind::Unsupported, format!("cannot record the outcome {:?}", round.outcome))
     })?;
+    let runner_kind = RUNNER_KINDS.iter().find(|(kind, _)| *kind == round.runner_kind);
     let stored = Stored {
         version: VERSION,
         started_at: round.started_at.to_string(),
@@ -102,6 +112,8 @@ pub(super) fn encode(round: &RoundRecord) -> Result<Vec<u8>> {
         committed: round.committed,
         rolled_back: round.rolled_back,
         error: round.error.as_deref().map(shortened),
+        runner_kind: runner_kind.map(|(_, name)| (*name).to_owned()),
+        stopped: round.is_stopped,
     };
     Ok(serde_json::to_vec(&stored).expect("strings and integers always serialize"))
 }
@@ -126,6 +138,9 @@ pub(super) fn decode(value: &[u8]) -> Option<RoundRecord> {
     round.committed = stored.committed;
     round.rolled_back = stored.rolled_back;
     round.error = stored.error;
+    let kind = RUNNER_KINDS.iter().find(|(_, name)| Some(*name) == stored.runner_kind.as_deref());
+    round.runner_kind = kind.map(|(kind, _)| *kind).unwrap_or_default();
+    round.is_stopped = stored.stopped;
     Some(round)
 }
 

@@ -9,6 +9,7 @@ use locktide_proto::keyspacepb::{GetAllKeyspacesRequest, KeyspaceMeta, KeyspaceS
 
 use crate::etcd::{Etcd, decimal_timestamp};
 use crate::pd::Pd;
+use crate::transport::printable;
 use crate::{Client, broken};
 
 const SERVERS: &str = "/tidb/server/";
@@ -51,6 +52,30 @@ pub(super) async fn tidb_min_start_ts(etcd: &Etcd) -> Result<Option<Timestamp>> 
     let entries = etcd.list(MIN_START_TS).await?;
     let announced = entries.iter().map(decimal_timestamp);
     Ok(announced.collect::<Result<Vec<_>>>()?.into_iter().min())
+}
+
+#[doc(hidden)]
+impl Client {
+    /// Returns the id of the TiDB server whose oldest transaction started at `start_ts`, and its
+    /// SQL address if it has published one.
+    pub async fn tidb_server_of(
+        &self,
+        start_ts: Timestamp,
+    ) -> Result<Option<(String, Option<String>)>> {
+        #[derive(serde::Deserialize)]
+        struct Info {
+            ip: String,
+            listening_port: u16,
+        }
+        let entries = self.etcd().list(MIN_START_TS).await?;
+        let entry = entries.iter().find(|entry| decimal_timestamp(entry).ok() == Some(start_ts));
+        let Some(entry) = entry else { return Ok(None) };
+        let id = entry.key[MIN_START_TS.len()..].escape_ascii().to_string();
+        let info = self.etcd().get(format!("{SERVER_INFO}{id}")).await?;
+        let info = info.and_then(|info| serde_json::from_slice::<Info>(&info.value).ok());
+        let address = info.map(|it| format!("{}:{}", printable(&it.ip), it.listening_port));
+        Ok(Some((id, address)))
+    }
 }
 
 async fn self_collecting_keyspaces(pd: &Pd) -> Result<Vec<String>> {

@@ -154,6 +154,14 @@ impl Pd {
     }
 }
 
+#[doc(hidden)]
+impl crate::Client {
+    /// Returns the address of PD's leader as it was last looked for, or why none was found.
+    pub fn pd_leader(&self) -> Result<String> {
+        self.pd().members.view().leader.clone().map(|leader| leader.address.to_string())
+    }
+}
+
 #[async_trait]
 impl crate::etcd::Members for Pd {
     fn cluster_id(&self) -> u64 {

@@ -145,6 +145,14 @@ impl Client {
         Ok(self.0.router.locate(key).await?.region.clone())
     }
 
+    /// Returns the stores that hold a voting replica of `region`, if it has just been listed.
+    #[doc(hidden)]
+    pub fn voters(&self, region: &Region) -> Vec<gcutil::StoreId> {
+        let route = self.0.router.cached(region.range.start());
+        let route = route.filter(|route| route.region.id == region.id);
+        route.iter().flat_map(|route| &route.voters).map(|voter| voter.store).collect()
+    }
+
     /// Asks PD for the region `id`. Returns nothing if there is none, as after a merge, or if it
     /// can hold only RawKV data.
     ///

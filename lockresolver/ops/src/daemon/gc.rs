@@ -1,28 +1,22 @@
 //! The daemon's GC job, and its log.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use gcutil::ErrorKind::{InvalidInput, Unavailable};
-use gcworker::{Config, Error, Event, Outcome, Refusal, Report, Worker};
-use tokio::time::{Instant, sleep};
+use gcworker::{Backend, Config, Error, Event, Outcome, Refusal, Report, Worker};
 
 use super::Context;
-use crate::Cluster;
+use super::backups::BackupCheck;
 use crate::units::{Age, Date};
 
-/// Outlasts the lease of a dead owner. An abandoned backup must not stop GC for good.
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
-const LOOK_INTERVAL: Duration = Duration::from_secs(1);
-
 pub(super) fn job(context: Context, config: Config) -> gcutil::Result<impl Future<Output = ()>> {
-    let (Context { cluster, stop, on_event }, reader_wait) = (context, Age(config.reader_wait));
+    let Context { cluster, stop, on_event, lag_limit } = context;
+    let reader_wait = Age(config.reader_wait);
+    let check = BackupCheck::new(cluster.clone(), lag_limit);
+    let backend = Backend::new(cluster.client().clone(), cluster.resolver()).checked_by(check);
     let invalid = |error: Error| gcutil::Error::new(InvalidInput, error.to_string());
-    let worker = cluster.gc(config).map_err(invalid)?;
+    let worker = Worker::new(backend, config).map_err(invalid)?;
     Ok(async move {
-        if stop.run_until_cancelled(wait_for_backup_holds(&cluster, &worker)).await.is_none() {
-            return;
-        }
         tracing::info!("this process stands by to lead GC");
         let report = |event| {
             log_event(&event, reader_wait);
@@ -30,27 +24,6 @@ pub(super) fn job(context: Context, config: Config) -> gcutil::Result<impl Futur
         };
         worker.run(Arc::new(cluster.client().clone()), stop.cancelled(), report).await;
     })
-}
-
-/// Returns once a round would break no backup, or once waiting longer will not help.
-///
-/// After a day without any daemon, a backup's holds have lapsed. GC and the advancer then start
-/// together, and if GC were the quicker it would collect what the backup has yet to copy.
-async fn wait_for_backup_holds(cluster: &Cluster, worker: &Worker) {
-    let (began, mut has_warned) = (Instant::now(), false);
-    while began.elapsed() < LONGEST_WAIT {
-        match cluster.backups_at_risk(worker).await.as_deref() {
-            Ok([]) => return,
-            Ok([first, ..]) if !has_warned => {
-                let wait = Age(LONGEST_WAIT);
-                tracing::warn!("GC waits up to {wait} for an advancer, and then breaks {first}");
-                has_warned = true;
-            }
-            // An outage that hides the backups counts against the same wait.
-            _ => {}
-        }
-        sleep(LOOK_INTERVAL).await;
-    }
 }
 
 /// Words a refusal, with the way past it where there is one.

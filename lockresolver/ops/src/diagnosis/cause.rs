@@ -74,6 +74,9 @@ pub enum Cause {
         #[cfg_attr(feature = "serde", serde(rename = "recorded_seconds", with = "seconds"))]
         recorded: Duration,
     },
+    /// The daemons give one setting of a job different values.
+    #[non_exhaustive]
+    SettingsDiffer { job: String, setting: String, values: Vec<DaemonSetting> },
     /// No daemon leads GC, and no TiDB is up.
     #[non_exhaustive]
     NoRunner { last_round: Option<Timestamp> },
@@ -196,6 +199,15 @@ pub enum Cause {
     /// A store has a checkpoint for none of its regions.
     #[non_exhaustive]
     StoreNotServing { store: StoreId },
+}
+
+/// The value that one daemon gives a setting.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct DaemonSetting {
+    pub daemon: String,
+    pub value: String,
 }
 
 /// A program that is known by the names that it gives its holds.

@@ -18,7 +18,7 @@ mod words;
 
 use std::time::Duration;
 
-pub use self::cause::{Cause, HoldOwner, PinningTxn, PrimaryState};
+pub use self::cause::{Cause, DaemonSetting, HoldOwner, PinningTxn, PrimaryState};
 pub use self::facts::Unread;
 pub use self::report::{
     BackupStatus, BackupVerdict, Diagnosis, Finding, GcStatus, GcVerdict, Health, StoreStatus,

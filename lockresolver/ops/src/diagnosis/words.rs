@@ -43,6 +43,11 @@ impl Display for Cause {
                     Age(*recorded)
                 )
             }
+            Self::SettingsDiffer { setting, values, .. } => {
+                let values = values.iter().map(|it| format!("{} on {:?}", it.value, it.daemon));
+                let values = Vec::from_iter(values).join(", ");
+                format!("the daemons differ in --{setting}, and whichever leads goes by its own: {values}")
+            }
 
             Self::NoRunner { last_round } => {
                 format!("no locktide daemon and no TiDB runs GC here{}", since(*last_round))

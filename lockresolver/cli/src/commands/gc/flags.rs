@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use locktide_ops::gcutil::RunnerKind;
 use locktide_ops::gcworker::Config;
 
 use crate::connection::{Connection, process_name};
@@ -34,6 +35,7 @@ impl RoundFlags {
         config.reader_wait = self.reader_wait;
         config.allow_tidb_traces = self.allow_tidb_traces;
         config.runner = process_name();
+        config.runner_kind = RunnerKind::Command;
         config.sweep = connection.sweep_options();
         if config.reader_wait < Config::DEFAULT_READER_WAIT {
             tracing::warn!(

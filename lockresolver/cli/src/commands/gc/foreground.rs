@@ -1,18 +1,13 @@
 //! A round that someone is waiting for: its progress, and its end on a signal.
 
-use std::time::Duration;
-
 use anyhow::bail;
 use locktide_ops::client::Client;
-use locktide_ops::gcutil::{KeyRange, RoundLog, RoundOutcome};
+use locktide_ops::gcutil::KeyRange;
 use locktide_ops::gcworker::{Config, Error, Phase, Report, Worker};
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 
 use crate::output::{Age, Progress, SweepBar};
 use crate::signal::Shutdown;
-
-/// The record only serves diagnosis, so it must not hold up an exit.
-const RECORD_DEADLINE: Duration = Duration::from_secs(3);
 
 /// Runs a round to its end, or fails if a signal comes first.
 pub async fn round(
@@ -29,10 +24,7 @@ pub async fn round(
         stop = signalled => stop,
     };
     let reason = format!("stopped by {signal}");
-    let recording = timeout(RECORD_DEADLINE, record_failure(client, &config.runner, &reason));
-    if !matches!(recording.await, Ok(Ok(()))) {
-        tracing::warn!("cannot record that the round has stopped");
-    }
+    worker.record_stop(&reason).await;
     match phase {
         Phase::Advancing => bail!("{reason}; the GC safe point may have moved"),
         _ => bail!("{reason}; the GC safe point stays, and the next round starts over"),
@@ -57,14 +49,4 @@ async fn show_progress(client: &Client, worker: &Worker, config: &Config) -> Res
         _ => {}
     };
     progress.follow(worker.run_once(), update).await
-}
-
-/// Closes this process's round in the log, where `status` would take it for one that still runs.
-async fn record_failure(client: &Client, runner: &str, reason: &str) -> locktide_ops::Result<()> {
-    let latest = client.recent().await?.into_iter().find(|round| round.runner == runner);
-    let Some(mut round) = latest.filter(|round| round.outcome == RoundOutcome::Unfinished) else {
-        return Ok(());
-    };
-    (round.outcome, round.error) = (RoundOutcome::Failed, Some(reason.to_owned()));
-    client.record(&round).await
 }

@@ -60,7 +60,8 @@ pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
     for backup in cluster.backups_at_risk(&worker).await? {
         tracing::warn!("this round breaks {backup}");
     }
-    let report = match foreground::round(cluster.client(), &worker, &config).await? {
+    let round = foreground::round(cluster.client(), &worker, &config);
+    let report = match cluster.listed_for(&config, round).await? {
         Ok(report) => report,
         Err(Error::Incomplete { report, .. }) => *report,
         Err(Error::Refused(refusal)) => bail!(Refused(explain_refusal(&refusal))),

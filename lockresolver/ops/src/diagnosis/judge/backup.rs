@@ -71,7 +71,7 @@ fn paused(backup: &StoredTask, state: BackupState, pause: &Pause) -> (BackupVerd
     let failed = backup.failure();
     let store = failed.map(|record| record.store);
     let error = failed.and_then(|record| record.last_error.clone()).or(message);
-    (BackupVerdict::Failed, Cause::TaskFailed { task, store, error: error.map(without_queries) })
+    (BackupVerdict::Failed, Cause::TaskFailed { task, store, error })
 }
 
 /// Says when the last hold on `checkpoint` ends, unless one lasts for ever or none could be read.
@@ -90,13 +90,4 @@ fn protection(facts: &Facts, checkpoint: Timestamp) -> Option<Cause> {
     let left = last.expires_in?;
     let lapses_at = facts.now.saturating_add(left);
     Some(Cause::ProtectionLapses { hold: last.id.clone(), lapses_at, expires_in: left })
-}
-
-/// A store's error may quote a URL of the external storage, whose query holds credentials.
-fn without_queries(error: String) -> String {
-    let words = error.split(' ').map(|word| match word.split_once('?') {
-        Some((url, query)) if query.contains('=') => format!("{url}?..."),
-        _ => word.to_owned(),
-    });
-    words.collect::<Vec<_>>().join(" ")
 }
