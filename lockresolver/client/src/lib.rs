@@ -56,7 +56,6 @@ pub use locktide_proto::Connector;
 
 pub use crate::config::{Config, Tls};
 use crate::etcd::Etcd;
-#[doc(hidden)]
 pub use crate::etcd::roster::{Job, Part, Process, Settings};
 pub use crate::gc::HoldGuard;
 use crate::pd::Pd;

@@ -61,7 +61,8 @@ where
         _ = in_time(lookout.search(store, lowest, lowest.next(), moment, 1)).await;
     }
     lookout.search_stores(&mut report.stores, moment, MOST_PINS_SURVEYED).await;
-    report.pins = lookout.pins.list();
+    (report.pins, report.is_partial) =
+        (lookout.pins.list(), lookout.pins.len() >= MOST_PINS_SURVEYED);
     Ok(report)
 }
 
@@ -98,6 +99,7 @@ impl Lookout {
         } else {
             self.review(moment).await;
             self.search_stores(&mut report.stores, moment, MOST_PINS).await;
+            report.is_partial = self.pins.len() >= MOST_PINS;
         }
         Ok(report)
     }
@@ -114,7 +116,14 @@ impl Lookout {
             }
         };
         let stores = future::join_all(stores.iter().map(|store| ask(store.id))).await;
-        let report = Report { now, stores, pins: Vec::new(), cleared: Vec::new(), scans: 0 };
+        let report = Report {
+            now,
+            stores,
+            pins: Vec::new(),
+            is_partial: false,
+            cleared: Vec::new(),
+            scans: 0,
+        };
         Ok((Moment { now, threshold: self.threshold }, report))
     }
 

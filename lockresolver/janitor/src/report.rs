@@ -12,6 +12,8 @@ pub struct Report {
     pub stores: Vec<StoreLag>,
     /// The regions that are known to be pinned, the one that trails most first.
     pub pins: Vec<Pin>,
+    /// Whether it stopped looking at its limit, so that more regions may be pinned.
+    pub is_partial: bool,
     /// The transactions whose locks it ended, oldest first. One that earlier ticks have reported
     /// for other regions is left out.
     pub cleared: Vec<Orphan>,

@@ -121,6 +121,27 @@ impl Cluster {
         Ok(at_risk.filter(|_| plan.refusal.is_none()).collect())
     }
 
+    /// Returns the backups whose checkpoints only the hold `id` of `state` keeps from GC.
+    pub async fn backups_only_held_by(
+        &self,
+        state: &GcState,
+        id: &str,
+    ) -> Result<Vec<BackupAtRisk>> {
+        let (tasks, now) = (self.stored_tasks().await?, self.client().now().await?);
+        let mut without = state.clone();
+        without.holds.retain(|hold| hold.id != id);
+        let is_exposed = |&checkpoint: &Timestamp| {
+            state.holds.iter().any(|hold| hold.id == id && hold.at < checkpoint)
+                && protection(&without, checkpoint) == Some(Duration::ZERO)
+        };
+        let intact = tasks.into_iter().filter(|it| it.state(Some(state), now).is_intact());
+        let exposed = intact.filter_map(|stored| {
+            let checkpoint = stored.checkpoint.filter(is_exposed)?;
+            Some(BackupAtRisk { task: stored.task.name, checkpoint })
+        });
+        Ok(exposed.collect())
+    }
+
     /// An outage is an error. A value that makes no sense only spoils its task.
     pub(crate) async fn stored_tasks(&self) -> Result<Vec<StoredTask>> {
         fn unless_outage<T>(read: Result<T>) -> Result<Option<T>> {

@@ -91,7 +91,8 @@ impl Daemon {
 
     /// Adds the janitor, which clears the locks of crashed clients within a minute.
     pub fn janitor(self, config: ::janitor::Config) -> Self {
-        self.job(|context| janitor::job(context, config))
+        self.listing("janitor", peers::of_janitor(&config))
+            .job(|context| janitor::job(context, config))
     }
 
     /// Adds the log-backup advancer, which also clears the locks that pin the checkpoint.
@@ -109,7 +110,8 @@ impl Daemon {
 
     /// Adds reclaim: a run whenever the GC safe point has moved, while this process leads.
     pub fn reclaim(self, config: ::reclaim::Config) -> Self {
-        self.job(|context| reclaim::job(context, config))
+        self.listing("reclaim", peers::of_reclaim(&config))
+            .job(|context| reclaim::job(context, config))
     }
 
     /// Sets the function that gets every job's reports. The job waits for it to return.

@@ -3,6 +3,7 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
+use locktide_ops::diagnosis::GcVerdict;
 use locktide_ops::gcutil::{Election, Role};
 use locktide_ops::{
     AdvancerConfig, BackupState, Client, Cluster, ErrorKind, Event, Filter, GcConfig, Timestamp,
@@ -151,4 +152,42 @@ async fn a_hold_that_is_about_to_lapse_is_not_relied_on() {
     });
     cluster.daemon().gc(GcConfig::new(HOUR)).run(sleep(HOUR / 20)).await.unwrap();
     assert_eq!(mock.gc_safe_point(), started.prev());
+}
+
+/// In virtual time, so the figure is the deadlines' and not the machine's.
+#[tokio::test(start_paused = true)]
+async fn peers_that_hang_cost_a_diagnosis_at_most_eleven_seconds() {
+    use mockstore::{Debris, Effect, Fault, Node, Rpc};
+    let outages: [(fn(&mockstore::Cluster), &str); 6] = [
+        (|mock| mock.set_pd_leader(None), "quorum"),
+        (|mock| mock.hang(Node::Pd(0)), "quorum"),
+        (|mock| [2, 3].into_iter().for_each(|id| mock.hang(Node::Store(id))), "NoQuorum"),
+        (|mock| _ = mock.inject(Fault::new(Effect::Hang).on(Rpc::EtcdRange)), "the last GC rounds"),
+        (|mock| _ = mock.inject(Fault::new(Effect::Hang).on(Rpc::ScanLock)), "the locks on store"),
+        (|mock| _ = mock.inject(Fault::new(Effect::Hang).on(Rpc::ScanRegions)), "the regions of"),
+    ];
+    for (outage, told) in outages {
+        let (mock, cluster) = connect().await;
+        mock.br_log_start("pitr", [("a", "z")]);
+        mock.plant(Debris::Prewritten, ["k"]);
+        mock.advance_clock(HOUR);
+        mock.flush_all();
+        outage(&mock);
+        let started = tokio::time::Instant::now();
+        let result = cluster.diagnose().await.map_err(|error| format!("{error:#}"));
+        assert!(started.elapsed().as_millis() <= 11_100, "{told}: {:?}", started.elapsed());
+        assert!(format!("{result:?}").contains(told), "no {told:?} in {result:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_leader_that_falls_silent_shows_before_its_lease_ends() {
+    let (_mock, cluster) = connect().await;
+    let daemon = tokio::spawn(cluster.daemon().gc(GcConfig::new(HOUR)).run(std::future::pending()));
+    sleep(HOUR / 20).await;
+    assert_eq!(cluster.diagnose().await.unwrap().gc.verdict, GcVerdict::Healthy);
+    daemon.abort();
+    sleep(HOUR / 120).await;
+    let gc = cluster.diagnose().await.unwrap().gc;
+    assert_eq!(gc.verdict, GcVerdict::Blocked, "{gc:?}");
 }

@@ -18,12 +18,12 @@ pub(crate) const ONE_ROUND: &str = "round";
 const FIRST_LOOK: Duration = Duration::from_secs(2);
 const LOOK_INTERVAL: Duration = Duration::from_secs(60);
 
-pub(super) fn settings<const N: usize>(values: [(&str, String); N]) -> Settings {
+fn settings<const N: usize>(values: [(&str, String); N]) -> Settings {
     values.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 /// Spells a duration as its flag takes it. Zero stands for none.
-pub(super) fn spelled(duration: impl Into<Option<Duration>>) -> String {
+fn spelled(duration: impl Into<Option<Duration>>) -> String {
     Exact(duration.into().unwrap_or_default()).to_string()
 }
 
@@ -43,6 +43,17 @@ pub(super) fn of_advancer(config: &advancer::Config) -> Settings {
         ("check-point-lag-limit", spelled(config.checkpoint_lag_limit)),
         ("pin-threshold", spelled(config.pin_threshold)),
         ("flush-spacing", spelled(config.flush_spacing)),
+    ])
+}
+
+pub(super) fn of_janitor(config: &janitor::Config) -> Settings {
+    settings([("janitor-threshold", spelled(config.threshold))])
+}
+
+pub(super) fn of_reclaim(config: &reclaim::Config) -> Settings {
+    settings([
+        ("reclaim-threshold", format!("{:.0}%", config.threshold * 100.0)),
+        ("reclaim-window", config.window.map_or("any".to_owned(), |it| it.to_string())),
     ])
 }
 

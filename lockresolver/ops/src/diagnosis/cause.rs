@@ -56,6 +56,16 @@ pub enum Cause {
         start_ts: Timestamp,
         #[cfg_attr(feature = "serde", serde(rename = "age_seconds", with = "seconds"))]
         age: Duration,
+        /// The id under which the server reports it.
+        server: Option<String>,
+        /// Where that server takes SQL.
+        address: Option<String>,
+    },
+    /// The safe point is old, and no retention is known to judge it by.
+    #[non_exhaustive]
+    RetentionUnknown {
+        #[cfg_attr(feature = "serde", serde(rename = "age_seconds", with = "seconds"))]
+        age: Duration,
     },
     /// The safe point is younger than the retention.
     #[non_exhaustive]
@@ -90,6 +100,12 @@ pub enum Cause {
         #[cfg_attr(feature = "serde", serde(rename = "age_seconds", with = "seconds"))]
         age: Duration,
     },
+    /// The last round was stopped, or its runner died.
+    #[non_exhaustive]
+    RoundInterrupted { runner: String, started_at: Timestamp, crashed: bool },
+    /// GC's leader has stopped renewing its lease, and a standby will take over.
+    #[non_exhaustive]
+    LeaderSilent { runner: String },
     /// A safe point was claimed and not collected, or the last round fell short.
     #[non_exhaustive]
     RoundsUnfinished { claimed: Option<Timestamp>, safe_point: Option<Timestamp> },
@@ -108,7 +124,21 @@ pub enum Cause {
     StoreTooOld { description: String },
     /// Neither locktide nor TiDB moved the safe point.
     #[non_exhaustive]
-    OtherRunner { safe_point: Timestamp },
+    OtherRunner {
+        /// Where the other runner put it.
+        safe_point: Timestamp,
+        /// Whether nothing else collects.
+        alone: bool,
+        /// It did so after this, if a round had looked before.
+        moved_after: Option<Timestamp>,
+        /// It had done so by this.
+        moved_by: Timestamp,
+        /// The most history that it can be keeping.
+        #[cfg_attr(feature = "serde", serde(rename = "retention_seconds", with = "seconds"))]
+        retention: Duration,
+        /// When this is no longer reported, if a round has seen the move and none follows.
+        reported_until: Option<Timestamp>,
+    },
     /// The `gc-worker` of tikv/migration runs.
     MigrationWorker,
     /// GC has passed a live hold.
@@ -175,6 +205,32 @@ pub enum Cause {
     /// A region has no leader.
     #[non_exhaustive]
     RegionLeaderless { region: RegionId },
+    /// Half or more of a region's replicas are on stores that do not answer.
+    #[non_exhaustive]
+    NoQuorum { region: RegionId, stores: Vec<StoreId> },
+    /// A region's resolved timestamp has stopped, and no lock is there.
+    #[non_exhaustive]
+    ResolvedTsStuck {
+        region: RegionId,
+        #[cfg_attr(feature = "serde", serde(rename = "lag_seconds", with = "seconds"))]
+        lag: Duration,
+    },
+    /// A follower's resolved timestamp trails its leader's.
+    #[non_exhaustive]
+    ReplicaBehind {
+        region: RegionId,
+        store: StoreId,
+        #[cfg_attr(feature = "serde", serde(rename = "lag_seconds", with = "seconds"))]
+        lag: Duration,
+    },
+    /// The resolved timestamp trails, and the search for the reason failed.
+    #[non_exhaustive]
+    ResolvedTsTrailing {
+        region: Option<RegionId>,
+        #[cfg_attr(feature = "serde", serde(rename = "lag_seconds", with = "seconds"))]
+        lag: Duration,
+        error: String,
+    },
     /// A store does not answer, and PD has not heard from it for a minute.
     #[non_exhaustive]
     StoreDown {
@@ -223,7 +279,7 @@ pub enum HoldOwner {
     Locktide,
 }
 
-/// A transaction whose locks keep a region's checkpoint back.
+/// A transaction whose locks keep a region's checkpoint or resolved timestamp back.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]

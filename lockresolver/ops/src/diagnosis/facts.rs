@@ -8,6 +8,7 @@ use std::time::Duration;
 use gcutil::{
     GcState, Hold, Neighbours, RegionId, RoundRecord, Store, StoreId, Timestamp, moved_by_rival,
 };
+use locktide_client::Process;
 
 use super::cause::PinningTxn;
 use crate::backup::StoredTask;
@@ -27,11 +28,19 @@ pub struct Facts {
     /// Newest first.
     pub rounds: Option<Vec<RoundRecord>>,
     pub neighbours: Option<Neighbours>,
+    /// The id and the address of the TiDB server that has the oldest transaction.
+    pub tidb_server: Option<(String, Option<String>)>,
+    pub processes: Option<Vec<Process>>,
     pub gc_leader: Leader,
     pub advancer: Leader,
     /// The stores that the advancer says it cannot reach.
     pub cut_off: Vec<StoreId>,
     pub stores: Vec<ProbedStore>,
+    /// A region that has no quorum without the stores that did not answer, and those of its own.
+    pub no_quorum: Option<(RegionId, Vec<StoreId>)>,
+    pub resolved_ts: Option<ResolvedTs>,
+    /// The transactions that pin a resolved timestamp. One may come once for each store.
+    pub pinning: Vec<PinningTxn>,
     /// Newest first. The stores serve only the newest.
     pub backups: Option<Vec<StoredTask>>,
     /// Taken only of the newest task, if it runs and lags.
@@ -52,6 +61,17 @@ pub enum Leader {
 pub struct ProbedStore {
     pub store: Store,
     /// Why it did not answer us.
+    pub failure: Option<String>,
+}
+
+/// What the stores' resolved timestamps show.
+#[derive(Debug, Default)]
+pub struct ResolvedTs {
+    pub lowest: Option<Timestamp>,
+    pub is_off: bool,
+    /// The regions that have stopped and why, the one that trails most first.
+    pub pins: Vec<(RegionId, Timestamp, janitor::Cause)>,
+    /// Why a store that trails could not be searched.
     pub failure: Option<String>,
 }
 

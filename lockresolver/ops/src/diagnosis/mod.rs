@@ -18,10 +18,13 @@ mod words;
 
 use std::time::Duration;
 
+pub use locktide_client::{Job, Part, Process};
+
 pub use self::cause::{Cause, DaemonSetting, HoldOwner, PinningTxn, PrimaryState};
 pub use self::facts::Unread;
 pub use self::report::{
-    BackupStatus, BackupVerdict, Diagnosis, Finding, GcStatus, GcVerdict, Health, StoreStatus,
+    BackupStatus, BackupVerdict, Diagnosis, Finding, GcStatus, GcVerdict, Health, LockStatus,
+    RoundState, RoundStatus, StoreStatus,
 };
 use crate::{Cluster, Result};
 
@@ -43,7 +46,8 @@ impl Default for Options {
 impl Cluster {
     /// Says what state GC and log backup are in, and why. It changes nothing.
     ///
-    /// It fails only if PD gives no time. Other failures are in [`Diagnosis::unread`].
+    /// It fails only if PD gives no time. Other failures are in [`Diagnosis::unread`]. Peers that
+    /// do not answer cost it at most 11 s in all.
     pub async fn diagnose(&self) -> Result<Diagnosis> {
         self.diagnose_with(&Options::default()).await
     }
@@ -51,5 +55,11 @@ impl Cluster {
     /// As [`diagnose`](Self::diagnose), with settings.
     pub async fn diagnose_with(&self, options: &Options) -> Result<Diagnosis> {
         Ok(judge::diagnose(&gather::gather(self.client(), options).await?))
+    }
+
+    /// Returns the sign, if there is one, of a GC runner that may ignore holds. It asks only PD.
+    pub async fn other_runner(&self) -> Result<Option<Cause>> {
+        let facts = gather::of_runners(self.client()).await?;
+        Ok(judge::other_runner(&facts))
     }
 }

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use gcutil::{GcState, RoundRecord, StoreId, Timestamp};
+use gcutil::{GcState, RegionId, RoundRecord, StoreId, Timestamp};
+use locktide_client::Process;
 
-use super::cause::Cause;
+use super::cause::{Cause, PinningTxn};
 use super::facts::Unread;
 
 /// What state GC and log backup are in, and why.
@@ -22,6 +23,10 @@ pub struct Diagnosis {
     pub backups: Option<Vec<BackupStatus>>,
     /// The advancer that leads.
     pub advancer: Option<String>,
+    /// How far locks hold the resolved timestamp back, if that could be read.
+    pub locks: Option<LockStatus>,
+    /// The locktide processes that look after the cluster.
+    pub daemons: Vec<Process>,
     /// The TiKV stores.
     pub stores: Vec<StoreStatus>,
     /// What deserves a look, though it stops nothing yet.
@@ -47,9 +52,57 @@ pub struct GcStatus {
     /// Whether a TiDB server is up, and so runs GC.
     pub has_tidb: bool,
     /// The recorded rounds, newest first.
-    pub rounds: Vec<RoundRecord>,
+    pub rounds: Vec<RoundStatus>,
     /// The reasons, in the order in which to act on them.
     pub findings: Vec<Finding>,
+}
+
+/// A recorded GC round.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct RoundStatus {
+    /// What its runner wrote.
+    #[cfg_attr(feature = "serde", serde(flatten))]
+    pub record: RoundRecord,
+    /// What has become of it.
+    pub state: RoundState,
+}
+
+/// What has become of a GC round.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
+#[non_exhaustive]
+pub enum RoundState {
+    /// It came to its own end, good or bad.
+    Ended,
+    /// Its runner is alive.
+    Running,
+    /// Its runner was told to stop, or lost the lead.
+    Stopped,
+    /// Its runner is gone.
+    Crashed,
+    /// It has not ended, and its runner gives no sign either way.
+    Unknown,
+}
+
+/// How far locks hold the resolved timestamp back.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct LockStatus {
+    /// How far the lowest resolved timestamp trails. Up to 40 s is healthy.
+    #[cfg_attr(
+        feature = "serde",
+        serde(rename = "resolved_ts_lag_seconds", with = "gcutil::seconds")
+    )]
+    pub resolved_ts_lag: Option<Duration>,
+    /// Whether the stores keep no resolved timestamps.
+    pub resolved_ts_off: bool,
+    /// The region that trails most, if one is pinned.
+    pub region: Option<RegionId>,
+    /// The oldest transaction that pins a region.
+    pub oldest: Option<PinningTxn>,
 }
 
 /// How one backup task is doing.
@@ -117,7 +170,7 @@ pub enum GcVerdict {
     OtherRunner,
     /// There is no safe point.
     NeverRan,
-    /// The safe point is an hour older than the retention allows, or a day old if none is known.
+    /// The safe point is overdue, or cannot move: its daemon is gone, or a region has no quorum.
     Blocked,
     /// Another runner collects beside locktide or TiDB, has done harm, or is unsafe.
     Contested,

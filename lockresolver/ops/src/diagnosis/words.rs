@@ -26,9 +26,16 @@ impl Display for Cause {
             Self::BackupHold { hold, task, lag, .. } => {
                 format!("hold {hold:?}: backup task {task:?} is {} behind", Age(*lag))
             }
-            Self::TidbTransaction { start_ts, age } => {
-                format!("TiDB transaction {start_ts} has been open for {}", Age(*age))
-            }
+            Self::TidbTransaction { start_ts, age, server, address } => format!(
+                "TiDB transaction {start_ts} has been open for {}{}{}",
+                Age(*age),
+                part(" on server ", server, ""),
+                part(" at ", address, "")
+            ),
+            Self::RetentionUnknown { age } => format!(
+                "the retention is unknown: unless it is about {}, GC has stopped",
+                Age(*age)
+            ),
             Self::RetentionNotReached { retention, resumes_at, resumes_in } => format!(
                 "the safe point is within the retention of {}; \
                  GC resumes at {}, in {}",
@@ -58,6 +65,14 @@ impl Display for Cause {
             Self::RoundRunning { runner, age } => {
                 format!("{runner:?} started a round {} ago, which has yet to finish", Age(*age))
             }
+            Self::RoundInterrupted { runner, started_at, crashed } => format!(
+                "the round of {} on {runner:?} {}",
+                Date(*started_at),
+                if *crashed { "never ended, and its runner is gone" } else { "was stopped" }
+            ),
+            Self::LeaderSilent { runner } => {
+                format!("{runner:?} leads GC, but has stopped renewing its lease")
+            }
             Self::RoundsUnfinished { claimed, safe_point } => {
                 let claim = part("one claimed ", &claimed.map(Date), ", yet ");
                 let stays =
@@ -78,10 +93,15 @@ impl Display for Cause {
                 format!("{description}, which is too old for locktide to settle its locks safely")
             }
 
-            Self::OtherRunner { safe_point } => format!(
-                "another GC runner has moved the safe point, which is at {}; \
-                 it may ignore holds",
-                Date(*safe_point)
+            Self::OtherRunner {
+                safe_point, moved_after, moved_by, retention, reported_until, ..
+            } => format!(
+                "another GC runner, which may ignore holds, moved the safe point to {}{}, \
+                 so it keeps at most {}{}",
+                Date(*safe_point),
+                part(" between ", &moved_after.map(Date), &format!(" and {}", Date(*moved_by))),
+                Age(*retention),
+                part("; if it has stopped, this verdict ends at ", &reported_until.map(Date), "")
             ),
             Self::MigrationWorker => {
                 "the gc-worker of tikv/migration runs here, and collects without resolving locks"
@@ -149,6 +169,23 @@ impl Display for Cause {
                 format!("store {store} has no checkpoint for region {region}, which it leads")
             }
             Self::RegionLeaderless { region } => format!("region {region} has no leader"),
+            Self::NoQuorum { region, stores } => format!(
+                "the cluster cannot serve all its keys: region {region} has no quorum without {} {}",
+                if stores.len() == 1 { "store" } else { "stores" },
+                Vec::from_iter(stores.iter().map(ToString::to_string)).join(", ")
+            ),
+            Self::ResolvedTsStuck { region, lag } => format!(
+                "the resolved ts of region {region} is {} behind, and no lock is there",
+                Age(*lag)
+            ),
+            Self::ReplicaBehind { region, store, lag } => {
+                format!("the replica of region {region} on store {store} is {} behind", Age(*lag))
+            }
+            Self::ResolvedTsTrailing { region, lag, error } => format!(
+                "the resolved ts{} is {} behind, for no known reason: {error}",
+                part(" of region ", region, ""),
+                Age(*lag)
+            ),
             Self::StoreDown { store, address, silent_for } => {
                 format!(
                     "store {store} at {address} is down: PD last heard from it {} ago",

@@ -7,7 +7,7 @@ use anyhow::bail;
 use locktide_ops::gcutil::{Hold, Holds, Timestamp};
 use serde::Serialize;
 
-use super::{ShownHold, explain, named, read_state};
+use super::{ShownHold, explain, named, read_state, warn_of_other_runner};
 use crate::connection::Connection;
 use crate::exit::{Exit, Refused};
 use crate::output::{Age, Date, Output};
@@ -56,8 +56,9 @@ struct Added {
 }
 
 pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
-    let client = args.connection.connect().await?.client().clone();
-    let (state, now) = read_state(&client).await?;
+    let cluster = args.connection.connect().await?;
+    let client = cluster.client();
+    let (state, now) = read_state(client).await?;
     let old = named(&state, &args.id);
     let at = match args.at {
         Some(at) => at.resolve(now)?,
@@ -72,6 +73,7 @@ pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
         )));
     }
     client.hold(&args.id, at, args.ttl).await.map_err(|error| explain(error, at))?;
+    warn_of_other_runner(&cluster).await;
     output.print(&Added {
         hold: ShownHold::new(&Hold::new(&args.id, at, Some(args.ttl)), now),
         expires_at: Date(now.saturating_add(args.ttl)),

@@ -9,6 +9,7 @@ mod run;
 
 use std::fmt::{self, Display};
 
+use locktide_ops::Cluster;
 use locktide_ops::client::Client;
 use locktide_ops::gcutil::{Clock, ErrorKind, GcState, Hold, SafePoints, Timestamp};
 use serde::Serialize;
@@ -79,6 +80,15 @@ impl Display for ShownHold {
 /// Reads the holds, and then PD's time.
 async fn read_state(client: &Client) -> locktide_ops::Result<(GcState, Timestamp)> {
     Ok((client.state().await?, client.now().await?))
+}
+
+/// A hold is only a request, which some applications' own GC does not read.
+async fn warn_of_other_runner(cluster: &Cluster) {
+    if let Ok(Some(runner)) = cluster.other_runner().await {
+        tracing::warn!(
+            "this hold may not protect anything: {runner}; `locktide status` has the fix"
+        );
+    }
 }
 
 fn named<'a>(state: &'a GcState, id: &str) -> Option<&'a Hold> {

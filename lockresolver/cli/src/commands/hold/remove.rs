@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 
 use anyhow::{anyhow, ensure};
+use locktide_ops::BackupAtRisk;
 use locktide_ops::gcutil::{Blocker, GcState, Hold, Holds, SafePoints, Timestamp};
 use serde::Serialize;
 
@@ -48,12 +49,16 @@ struct Removed {
     limited_by: Option<Blocker>,
     /// How much further that is than with the hold.
     jump_seconds: Age,
+    /// The backups that have no other hold on their checkpoints.
+    unprotected_backups: Vec<BackupAtRisk>,
 }
 
 pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
-    let client = args.connection.connect().await?.client().clone();
-    let (state, now) = read_state(&client).await?;
+    let cluster = args.connection.connect().await?;
+    let client = cluster.client();
+    let (state, now) = read_state(client).await?;
     let hold = named(&state, &args.id).ok_or_else(|| no_such_hold(&state, &args.id))?;
+    let unprotected_backups = cluster.backups_only_held_by(&state, &hold.id).await?;
     if !args.dry_run {
         client.release(&hold.id).await?;
         ensure!(
@@ -62,7 +67,11 @@ pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
             hold.id
         );
     }
-    output.print(&Removed { dry_run: args.dry_run, ..Removed::new(&state, hold, now) })?;
+    output.print(&Removed {
+        dry_run: args.dry_run,
+        unprotected_backups,
+        ..Removed::new(&state, hold, now)
+    })?;
     Ok(Exit::Done)
 }
 
@@ -88,13 +97,14 @@ impl Removed {
             gc_limit: Date(limit),
             limited_by: blocker,
             jump_seconds: Age(limit.duration_since(from)),
+            unprotected_backups: Vec::new(),
         }
     }
 }
 
 impl Display for Removed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { dry_run, hold, gc_limit, limited_by, jump_seconds: jump } = self;
+        let Self { dry_run, hold, gc_limit, limited_by, jump_seconds: jump, .. } = self;
         let (did, may) = match dry_run {
             true => ("Dry run. Would remove", "could then"),
             false => ("Removed", "may now"),
@@ -111,6 +121,15 @@ impl Display for Removed {
                 )?;
             }
             None => writeln!(f, "GC {may} jump by up to {jump}, as far as its retention allows.")?,
+        }
+        for backup in &self.unprotected_backups {
+            let (task, checkpoint) = (&backup.task, Date(backup.checkpoint));
+            writeln!(
+                f,
+                "WARNING: backup task {task:?} has no other hold. Once GC passes its checkpoint of \
+                 {checkpoint}, it cannot resume, and nothing later can be restored without a new \
+                 full backup."
+            )?;
         }
         if !dry_run {
             let at = hold.at.0;

@@ -8,12 +8,13 @@ use std::fmt::{self, Display};
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
+use locktide_ops::Cluster;
 use locktide_ops::client::{Client, HoldGuard};
 use locktide_ops::gcutil::{SafePoints, Timestamp};
 use serde::Serialize;
 
 use super::child::{Child, Hangup};
-use super::{explain, named, read_state};
+use super::{explain, named, read_state, warn_of_other_runner};
 use crate::connection::{Connection, process_name};
 use crate::exit::{Exit, Refused};
 use crate::output::{Age, Date, Output};
@@ -22,7 +23,7 @@ use crate::signal::Shutdown;
 
 const EXAMPLES: &str = "\
 Examples:
-  locktide hold run --pd 10.0.0.1:2379 -- juicefs dump tikv://10.0.0.1:2379/myjfs meta.json
+  locktide hold run --pd 10.0.0.1:2379 -- juicefs dump --binary tikv://10.0.0.1:2379/myjfs meta.bin
   locktide hold run --pd 10.0.0.1:2379 --id audit --at 1h -- ./export.sh
 
 The command finds the held timestamp in LOCKTIDE_HOLD_TS and the hold's name in LOCKTIDE_HOLD_ID.
@@ -75,18 +76,19 @@ enum Snapshot {
 }
 
 pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
-    let client = args.connection.connect().await?.client().clone();
+    let cluster = args.connection.connect().await?;
+    let client = cluster.client();
     let (mut shutdown, hangup) = (Shutdown::listen()?, Hangup::listen()?);
     let mut hold = tokio::select! {
         biased;
         signal = shutdown.requested() => bail!("stopped by {signal} before the command started"),
-        hold = take_hold(&client, &args) => hold?,
+        hold = take_hold(&cluster, &args) => hold?,
     };
     let (id, at) = (hold.id().to_owned(), Date(hold.at()));
     let (exit_status, (snapshot, error)) = match Child::spawn(&args.command, &hold) {
         Ok(child) => match supervise(child, &mut hold, &mut shutdown, hangup).await? {
             (status, Some(lost)) => (status, (Snapshot::Lost, Some(format!("{lost:#}")))),
-            (status, None) => (status, verify(&client, hold.at()).await),
+            (status, None) => (status, verify(client, hold.at()).await),
         },
         Err((status, error)) => (status, (Snapshot::Protected, Some(format!("{error:#}")))),
     };
@@ -114,7 +116,9 @@ pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
     })
 }
 
-async fn take_hold(client: &Client, args: &Args) -> anyhow::Result<HoldGuard> {
+async fn take_hold(cluster: &Cluster, args: &Args) -> anyhow::Result<HoldGuard> {
+    let client = cluster.client();
+    warn_of_other_runner(cluster).await;
     let id = args.id.clone().unwrap_or_else(|| format!("locktide-run-{}", process_name()));
     let (state, now) = read_state(client).await?;
     let at = args.at.resolve(now)?;

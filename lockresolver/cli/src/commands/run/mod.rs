@@ -82,10 +82,12 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
             let (retention, interval) = (Age(gc.retention), Age(gc.interval));
             tracing::info!("GC keeps {retention} of history, with a round every {interval}");
         }
-        None if advancer.is_some() || reclaim.is_some() => {
+        None if janitor.is_some() || advancer.is_some() || reclaim.is_some() => {
             tracing::info!("GC is off, because no --retention is given")
         }
-        None => bail!(Usage("nothing to do: --no-advancer needs a --retention".to_owned())),
+        None => bail!(Usage(
+            "nothing to do: --no-advancer with --no-janitor needs a --retention".to_owned()
+        )),
     }
 
     let mut shutdown = Shutdown::listen()?;
@@ -108,7 +110,8 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     tracing::info!("connected to cluster {}", cluster.client().cluster_id());
     metrics.cluster.read_through(cluster.clone());
 
-    let (has_other_work, was_idle) = (gc.is_some() || reclaim.is_some(), AtomicBool::new(false));
+    let (has_other_work, was_idle) =
+        (gc.is_some() || janitor.is_some() || reclaim.is_some(), AtomicBool::new(false));
     let mut daemon = cluster.daemon().on_event(move |event| {
         metrics.count(event);
         if let (Event::Advancer(report), false) = (event, has_other_work) {
@@ -141,14 +144,12 @@ async fn connect_with_retries(
     }
 }
 
-/// An advancer with no GC beside it and no task is most likely a forgotten flag.
+/// An advancer with no other job beside it and no task is most likely a forgotten flag.
 fn warn_if_idle(report: &Report, was_idle: &AtomicBool) {
     if report.standing != Standing::Standby && report.problems.is_empty() {
         let is_idle = report.task.is_none();
         if !was_idle.swap(is_idle, Ordering::Relaxed) && is_idle {
-            tracing::warn!(
-                "the advancer has nothing to do until a backup task starts; for GC, pass --retention"
-            );
+            tracing::warn!("nothing to do until a backup task starts; for GC, pass --retention");
         }
     }
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use locktide_ops::diagnosis::Options;
 
 use self::render::{ClusterFlags, Fixer, NoAnswer, Report};
+use super::space::Glance;
 use crate::connection::Connection;
 use crate::exit::Exit;
 use crate::output::{KeyFlags, Output, Progress};
@@ -21,7 +22,7 @@ Examples:
 Exit status:
   0  GC and log backup are moving
   1  cannot tell: something could not be read
-  3  GC or a backup needs attention";
+  3  GC or a backup needs attention; with --strict, also if there is a note";
 
 /// Say what state GC and log backup are in, why, and what to do; changes nothing
 #[derive(Debug, clap::Args)]
@@ -31,6 +32,10 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", env = "LOCKTIDE_RETENTION")]
     #[arg(value_parser = parse::retention)]
     retention: Option<Duration>,
+
+    /// Exit with status 3 on a note too, for probes and cron
+    #[arg(long, env = "LOCKTIDE_STRICT")]
+    strict: bool,
 
     #[command(flatten)]
     keys: KeyFlags,
@@ -42,22 +47,28 @@ pub struct Args {
 pub async fn run(args: Args, config_file: Option<&Path>, output: Output) -> anyhow::Result<Exit> {
     args.keys.apply();
     let flags = ClusterFlags::repeating(&args.connection.config()?, config_file);
+    let mut cluster_id = None;
     let report = async {
         let cluster = args.connection.connect().await?;
+        let id = *cluster_id.insert(cluster.client().cluster_id());
         let progress = Progress::start("reading safe points, holds and backup tasks");
         let mut options = Options::default();
         options.retention = args.retention;
         options.on_progress = Box::new(move |step| progress.stage(step));
-        let diagnosis = cluster.diagnose_with(&options).await?;
-        let recorded_retention = diagnosis.gc.rounds.first().map(|round| round.retention);
-        let fixer = Fixer { flags, given_retention: args.retention, recorded_retention };
-        anyhow::Ok(Report::new(diagnosis, cluster.client().cluster_id(), &fixer))
+        let (diagnosis, garbage) =
+            tokio::join!(cluster.diagnose_with(&options), Glance::take(&cluster));
+        let diagnosis = diagnosis?;
+        let fixer = Fixer::new(flags, args.retention, &diagnosis.gc.rounds);
+        anyhow::Ok(Report::new(diagnosis, id, garbage, &fixer))
     };
     match report.await {
-        Ok(report) => output.print(&report).map(|()| report.exit()),
+        Ok(report) => {
+            output.print(&report)?;
+            Ok(if args.strict && report.has_notes() { Exit::Blocked } else { report.exit() })
+        }
         Err(error) => {
             if Exit::for_error(&error) == Exit::Failed {
-                output.print(&NoAnswer::new(&error))?;
+                output.print(&NoAnswer::new(cluster_id, &error))?;
             }
             Err(error)
         }

@@ -149,3 +149,14 @@ async fn tasks_that_cannot_be_advanced_are_named_and_never_quoted() {
     etcd.put("/tidb/br-stream/info/newer", [b"\xff", BackupTask::SECRET.as_bytes()].concat());
     site.status(3).await.backup("failed", &["task_invalid"]).says(&["does not decode"]);
 }
+
+#[tokio::test]
+async fn removing_the_last_hold_of_a_paused_backup_names_the_task_and_its_loss() {
+    let site = Site::new().await;
+    site.start_backup();
+    site.cluster.br_log_pause("pitr");
+    let remove = |id| locktide("hold remove").arg(id).on(&site.cluster).run();
+    assert!(!remove(COORDINATOR).await.exits(0).stdout.contains("pitr"));
+    let last = remove("pitr_pause_safepoint").await.exits(0);
+    last.prints(&[r#"backup task "pitr" has no other hold"#, "new full backup"]);
+}

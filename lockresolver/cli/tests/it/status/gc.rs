@@ -60,8 +60,10 @@ async fn tidbs_gc_is_blocked_at_a_day_old_unless_the_retention_is_given() {
     site.gc("10m").await;
     site.cluster.etcd().put(TIDB_KEY, "{}");
     site.cluster.advance_clock(23 * HOUR);
-    let status = site.status(0).await.gc("healthy", &[]);
-    status.says(&["run by TiDB, retention unknown"]).has("/gc/tidb", true);
+    let status = site.status(0).await.gc("healthy", &["retention_unknown"]);
+    status
+        .says(&["run by TiDB, retention unknown", "unless it is about 23h", "as --retention"])
+        .has("/gc/tidb", true);
 
     site.cluster.advance_clock(HOUR);
     site.status(3).await.gc("blocked", &["tidb_idle"]).says(&["tidb_gc_enable"]);
@@ -162,7 +164,7 @@ async fn a_first_round_under_way_is_not_taken_for_a_failure() {
 
     site.cluster.advance_clock(2 * HOUR);
     let status = site.status(3).await.gc("never_ran", &["rounds_unfinished > no_runner"]);
-    status.says(&["the safe point has never moved", "locktide run --retention 10m\n"]);
+    status.says(&["the safe point has never moved", "locktide run --retention 24h\n"]);
 }
 
 #[tokio::test]

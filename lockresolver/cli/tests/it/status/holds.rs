@@ -108,14 +108,20 @@ async fn a_store_hold_that_its_task_has_left_far_behind_is_a_leftover() {
 }
 
 #[tokio::test]
-async fn a_tidb_transaction_is_named_by_its_start() {
+async fn a_tidb_transaction_is_named_with_its_server() {
     let site = Site::new().await;
-    let start_ts = site.ago(26 * HOUR);
-    site.collect(start_ts);
+    let start_ts = site.ago(13 * HOUR);
+    site.collect(start_ts.prev());
     site.cluster.etcd().put("/tidb/server/minstartts/a1", start_ts.to_string());
+    site.cluster.etcd().put(TIDB_KEY, r#"{"ip": "10.0.0.7", "listening_port": 4000}"#);
 
     let status = site.status(3).await.gc("blocked", &["tidb_transaction"]);
     status
-        .says(&[&format!("TiDB transaction {start_ts} has been open for 1d 2h"), "processlist"])
+        .says(&[
+            &format!(
+                "TiDB transaction {start_ts} has been open for 13h on server a1 at 10.0.0.7:4000"
+            ),
+            "processlist",
+        ])
         .has("/gc/findings/0/causes/0/start_ts", start_ts.to_string());
 }

@@ -1,10 +1,14 @@
 //! `locktide status`: each verdict, on a cluster that is put in that state.
 
 mod backup;
+mod daemons;
+mod fixes;
 mod gc;
 mod holds;
+mod locks;
 mod looking;
 mod other_runners;
+mod outages;
 mod stalls;
 
 use std::time::Duration;

@@ -27,11 +27,17 @@ async fn another_runner_beside_locktide_is_remembered_across_rounds_until_it_has
     let status = site.status(3).await.gc("contested", &["other_runner"]);
     status.says(&["GC is CONTESTED."]).says(&OFF_SWITCHES);
 
-    site.gc("3h").await;
-    site.status(3).await.gc("contested", &["other_runner"]);
+    let theirs = site.cluster.gc_safe_point();
+    site.cluster.advance_clock(10 * MINUTE);
+    site.gc("1h").await;
+    let status = site.status(3).await.gc("contested", &["other_runner"]);
+    status
+        .says(&["to 2026-03-01 07:00:", "between 2026-03-01 09:00:", "and 2026-03-01 09:10:"])
+        .says(&["keeps at most 2h 10m", "this verdict ends at 2026-03-01 11:10:"])
+        .has("/gc/findings/0/causes/0/safe_point", theirs.to_string());
 
     site.cluster.advance_clock(2 * HOUR);
-    site.gc("3h").await;
+    site.gc("1h").await;
     site.status(0).await.gc("healthy", &[]);
 }
 
@@ -74,4 +80,17 @@ async fn the_migration_worker_is_never_harmless() {
 
     let status = site.status(3).await.gc("contested", &["migration_worker"]);
     status.says(&["collects without resolving locks", "Fix    stop it"]);
+}
+
+#[tokio::test]
+async fn a_new_hold_is_warned_of_a_runner_that_may_ignore_it() {
+    let site = Site::new().await;
+    site.gc("3h").await;
+    for is_contested in [false, true] {
+        for command in ["hold add dump --ttl 1h", "hold run -- true"] {
+            let log = locktide(command).on(&site.cluster).run().await.exits(0).stderr;
+            assert_eq!(log.contains("may not protect anything"), is_contested, "{command}: {log}");
+        }
+        site.cluster.force_gc_safe_point(site.ago(HOUR));
+    }
 }

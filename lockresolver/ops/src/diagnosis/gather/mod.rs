@@ -1,85 +1,139 @@
 //! Reading the cluster. Nothing here writes, and one part that fails does not hide the others.
 
+mod locks;
+mod quorum;
 mod survey;
 
 use std::time::Duration;
 
-use futures::future::join_all;
+use futures::future::{OptionFuture, join_all};
 use gcutil::backup::{CheckpointStore, RegionCheckpoints, Task};
 use gcutil::{
     Clock, Election, Error, ErrorKind, Redactable, RegionLocator, Result, Role, RoundLog,
-    RoundRecord, SafePoints,
+    RoundRecord, SafePoints, Timestamp,
 };
 use locktide_client::Client;
 use parking_lot::Mutex;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::Options;
-use super::facts::{Facts, Leader, ProbedStore, Unread};
+use super::facts::{Facts, Leader, ProbedStore, Survey, Unread};
 use crate::backup::{BackupState, StoredTask};
 
-/// Outlasts the client's retries, whose last error says more than a timeout does. It ends only
-/// what would go on for minutes, such as waiting for a busy store.
-const READ_DEADLINE: Duration = Duration::from_secs(60);
+// When each stage ends, from the start. With 3 s to connect, `status` ends within 15 s.
+const RECORDS_BY: Duration = Duration::from_secs(6);
+const CLOCK_BY: Duration = Duration::from_secs(8);
+const REGIONS_BY: Duration = Duration::from_secs(11);
+/// Leaves time to look at the regions after a store has hung.
+const PROBE_DEADLINE: Duration = Duration::from_secs(4);
 
 pub async fn gather(client: &Client, options: &Options) -> Result<Facts> {
-    let reader = Reader { client, options, unread: Mutex::default() };
-
-    // A round is recorded before it moves the safe point, and a checkpoint is stored before its
-    // hold follows. Read in this order, neither can seem to have been overtaken.
-    let in_order = async {
-        let state = reader.read("the safe points and holds", client.state()).await;
-        (state, tokio::join!(reader.rounds(), reader.backups()))
-    };
-    let ((state, (rounds, backups)), neighbours, gc_leader, advancer, cut_off, stores) = tokio::join!(
-        in_order,
-        reader.read("the signs of other GC runners", client.neighbours()),
-        reader.leader("the GC election", Role::GcWorker),
+    let reader = Reader::new(client, options);
+    let (mut facts, advancer, cut_off, stores) = tokio::join!(
+        reader.runners(),
         reader.leader("the advancer election", Role::Advancer),
         reader.read("the advancer's list of unreachable stores", client.unreachable()),
         reader.stores(),
     );
-    let now = client.now().await?;
+    (facts.advancer, facts.cut_off, facts.stores) = (advancer, cut_off.unwrap_or_default(), stores);
+    facts.now = reader.now().await?;
 
-    let mut survey = None;
-    if let Some(newest) = backups.iter().flatten().next()
-        && let Ok(scope) = &newest.task.scope
-        && newest.state(state.as_ref(), now) == BackupState::Running
-        && newest.lags_at(now)
-    {
-        survey = Some(reader.survey(&scope.ranges, &stores, now).await);
+    reader.allow(REGIONS_BY);
+    let (no_quorum, survey, pins) = tokio::join!(
+        reader.no_quorum(&facts.stores),
+        reader.survey_if_lagging(&facts),
+        reader.pins(),
+    );
+    // The backup's survey has scanned the same regions, if it has met any transaction.
+    let scanned = survey.iter().flat_map(|it| it.stores.values()).filter_map(|it| it.pins.clone());
+    facts.pinning = scanned.flatten().collect();
+    if let Some(pins) = pins.as_ref().filter(|_| facts.pinning.is_empty()) {
+        facts.pinning = reader.pinning(pins).await;
     }
+    (facts.no_quorum, facts.survey) = (no_quorum, survey);
+    facts.resolved_ts = pins.map(Into::into);
+    facts.unread = reader.unread.into_inner();
+    facts.unread.sort();
+    Ok(facts)
+}
 
-    let mut unread = reader.unread.into_inner();
-    unread.sort();
-    Ok(Facts {
-        now,
-        given_retention: options.retention,
-        state,
-        rounds,
-        neighbours,
-        gc_leader,
-        advancer,
-        cut_off: cut_off.unwrap_or_default(),
-        stores,
-        backups,
-        survey,
-        unread,
-    })
+/// Reads only what shows who runs GC.
+pub async fn of_runners(client: &Client) -> Result<Facts> {
+    let options = Options::default();
+    let reader = Reader::new(client, &options);
+    let facts = reader.runners().await;
+    Ok(Facts { now: reader.now().await?, ..facts })
 }
 
 struct Reader<'a> {
     client: &'a Client,
     options: &'a Options,
+    started: Instant,
+    deadline: Mutex<Instant>,
     unread: Mutex<Vec<Unread>>,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(client: &'a Client, options: &'a Options) -> Self {
+        let started = Instant::now();
+        let deadline = Mutex::new(started + RECORDS_BY);
+        Self { client, options, started, deadline, unread: Mutex::default() }
+    }
+
+    fn allow(&self, since_start: Duration) {
+        *self.deadline.lock() = self.started + since_start;
+    }
+
+    async fn in_time<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
+        let deadline = *self.deadline.lock();
+        timeout_at(deadline, call).await.unwrap_or_else(|_| Err(no_answer()))
+    }
+
     /// Returns the result of `call`, or notes that `what` could not be read.
     async fn read<T>(&self, what: &str, call: impl Future<Output = Result<T>>) -> Option<T> {
-        let late = |_| Err(Error::new(ErrorKind::Unavailable, "no answer in time"));
-        let outcome = timeout(READ_DEADLINE, call).await.unwrap_or_else(late);
-        outcome.inspect_err(|error| self.note_unread(what, error)).ok()
+        self.in_time(call).await.inspect_err(|error| self.note_unread(what, error)).ok()
+    }
+
+    async fn now(&self) -> Result<Timestamp> {
+        self.allow(CLOCK_BY);
+        self.in_time(self.client.now()).await.map_err(|error| match self.client.pd_leader() {
+            Ok(_) if !error.is_transient() => error,
+            Ok(leader) => error.context(format!("PD {leader} gives no time, as without a quorum")),
+            Err(error) => error.context("PD may have lost its quorum"),
+        })
+    }
+
+    /// Reads what PD and etcd hold of GC and of the backups.
+    async fn runners(&self) -> Facts {
+        let client = self.client;
+        // A runner lists itself before it records a round, records that before it moves the safe
+        // point, and stores a checkpoint before its hold follows. Read in this order, none can seem
+        // to have been overtaken.
+        let in_order = async {
+            let (state, processes) = tokio::join!(
+                self.read("the safe points and holds", client.state()),
+                self.read("the list of daemons", client.processes()),
+            );
+            let start_ts = state.as_ref().and_then(|state| state.tidb_min_start_ts);
+            let server = start_ts.map(|at| self.in_time(client.tidb_server_of(at)));
+            let (rounds, backups, server) =
+                tokio::join!(self.rounds(), self.backups(), OptionFuture::from(server));
+            let tidb_server = server.and_then(Result::ok).flatten();
+            Facts { state, processes, rounds, backups, tidb_server, ..Facts::default() }
+        };
+        let (facts, neighbours, gc_leader) = tokio::join!(
+            in_order,
+            self.read("the signs of other GC runners", client.neighbours()),
+            self.leader("the GC election", Role::GcWorker),
+        );
+        Facts { given_retention: self.options.retention, neighbours, gc_leader, ..facts }
+    }
+
+    async fn survey_if_lagging(&self, facts: &Facts) -> Option<Survey> {
+        let newest = facts.backups().first().filter(|newest| newest.lags_at(facts.now))?;
+        let is_running = newest.state(facts.state.as_ref(), facts.now) == BackupState::Running;
+        let scope = newest.task.scope.as_ref().ok().filter(|_| is_running)?;
+        Some(self.survey(&scope.ranges, &facts.stores, facts.now).await)
     }
 
     fn note_unread(&self, what: &str, error: &Error) {
@@ -121,11 +175,16 @@ impl Reader<'_> {
     async fn stores(&self) -> Vec<ProbedStore> {
         let stores = self.read("the list of stores", self.client.stores()).await;
         let probes = stores.into_iter().flatten().map(|store| async {
-            let failure = self.client.poll(store.id, &[]).await.err();
+            let answer = timeout(PROBE_DEADLINE, self.in_time(self.client.poll(store.id, &[])));
+            let failure = answer.await.unwrap_or_else(|_| Err(no_answer())).err();
             // A store that has log backup switched off lacks the call, and answers by saying so.
             let failure = failure.filter(|error| error.kind() != ErrorKind::Unsupported);
             ProbedStore { store, failure: failure.map(|error| format!("{error:#}")) }
         });
         join_all(probes).await
     }
+}
+
+fn no_answer() -> Error {
+    Error::new(ErrorKind::Unavailable, "no answer in time")
 }

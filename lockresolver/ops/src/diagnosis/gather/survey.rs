@@ -4,22 +4,18 @@
 //! reads the disk and wakes the region, so only the regions that trail are scanned.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU32;
 
 use futures::future::join_all;
 use gcutil::backup::{Polled, RegionCheckpoints};
 use gcutil::{ErrorKind, KeyRange, Listing, RangeSet, Region, RegionId, StoreId, Timestamp};
-use lockresolver::{Filter, Inspector, Transaction, TxnState};
+use tokio::time::Instant;
 
 use super::Reader;
-use crate::diagnosis::cause::{PinningTxn, PrimaryState};
 use crate::diagnosis::facts::{ProbedStore, STALL_LAG, StoreSurvey, Survey};
 use crate::units::Count;
 
 /// When a store stops flushing, all its regions trail. The slowest few tell the same story.
 const SCANS_PER_STORE: usize = 32;
-/// Each costs a read of its primary, and only the oldest are named.
-const TRANSACTIONS_PER_STORE: usize = 256;
 
 /// One store's part of a survey in progress.
 #[derive(Default)]
@@ -41,6 +37,7 @@ impl Reader<'_> {
         let (mut unlisted, mut polled) = (ranges.clone(), 0);
         loop {
             let Some(range) = unlisted.iter().next() else { break };
+            let began = Instant::now();
             let page = Listing::fetch(self.client, range, Listing::PAGE);
             let Some(page) = self.read("the regions of the backup", page).await else { break };
             polled += page.regions().len() as u64;
@@ -64,7 +61,10 @@ impl Reader<'_> {
             let polls = by_leader.iter_mut().filter_map(|(&store, progress)| {
                 Some(self.poll(store, by_store.remove(&store)?, progress, stalled_before))
             });
-            join_all(polls).await;
+            // A large cluster takes as long as it needs. Only silence counts against the deadline.
+            if join_all(polls).await.into_iter().all(|has_answered| has_answered) {
+                *self.deadline.lock() += began.elapsed();
+            }
         }
         survey.is_complete = unlisted.is_empty();
 
@@ -76,18 +76,19 @@ impl Reader<'_> {
         survey
     }
 
+    /// Returns false if it asked the store in vain.
     async fn poll(
         &self,
         store: StoreId,
         regions: Vec<Region>,
         progress: &mut StoreProgress,
         stalled_before: Timestamp,
-    ) {
+    ) -> bool {
         // A store that has failed once would cost a timeout for every page.
         if progress.found.failure.is_some() || progress.found.is_switched_off {
-            return;
+            return true;
         }
-        match self.client.poll(store, &regions).await {
+        match self.in_time(self.client.poll(store, &regions)).await {
             Ok(answers) => {
                 for (region, answer) in regions.into_iter().zip(answers) {
                     progress.note(region, answer, stalled_before);
@@ -98,6 +99,7 @@ impl Reader<'_> {
             }
             Err(error) => progress.found.failure = Some(format!("{error:#}")),
         }
+        progress.found.failure.is_none()
     }
 
     async fn scan(
@@ -111,53 +113,14 @@ impl Reader<'_> {
         if trailing.is_empty() || found.failure.is_some() {
             return found;
         }
-        let mut filter = Filter::default();
-        filter.ranges = trailing.into_values().collect();
-        filter.started_before = Some(before);
-        filter.sweep.retries = 0;
-        let inspector = Inspector::new(self.client.clone()).limit(TRANSACTIONS_PER_STORE);
-        let what = format!("the locks on store {store}");
-        let Some(census) = self.read(&what, inspector.census(&filter)).await else { return found };
-
-        let pinning = census.transactions.iter().filter(|txn| txn.changes_values);
-        let pins = join_all(pinning.map(|txn| self.pin(store, txn, census.now))).await;
-        let failure = census.sweep.failures.first();
-        if let Some(failure) = failure {
-            self.note_unread(&what, &failure.to_error());
+        let (what, ranges) = (format!("the locks on store {store}"), trailing.into_values());
+        if let Some((pins, is_partial)) = self.census(&what, ranges.collect(), before).await {
+            (found.pins, found.is_sampled) = (Some(pins), found.is_sampled || is_partial);
         }
-        found.is_sampled |= failure.is_some() || census.omitted_locks > 0;
-        found.pins = (failure.is_none() || !pins.is_empty()).then_some(pins);
+        if found.is_sampled {
+            found.pins.iter_mut().flatten().for_each(|pin| pin.sampled = true);
+        }
         found
-    }
-
-    async fn pin(&self, store: StoreId, txn: &Transaction, now: Timestamp) -> PinningTxn {
-        let (state, expired) = match txn.state {
-            TxnState::Alive { .. } => (PrimaryState::Alive, false),
-            TxnState::Expired => (PrimaryState::Expired, true),
-            TxnState::Committed(_) => (PrimaryState::Committed, self.has_expired(txn, now).await),
-            TxnState::RolledBack => (PrimaryState::RolledBack, self.has_expired(txn, now).await),
-            _ => (PrimaryState::Unknown, false),
-        };
-        PinningTxn {
-            region: txn.region,
-            store: txn.store.unwrap_or(store),
-            start_ts: txn.start_ts,
-            age: now.duration_since(txn.start_ts),
-            primary: txn.primary.clone(),
-            state,
-            expired,
-            locks: txn.locks,
-            sampled: false,
-        }
-    }
-
-    /// Tells a decided transaction that was abandoned from one whose client may still be tidying up.
-    async fn has_expired(&self, txn: &Transaction, now: Timestamp) -> bool {
-        let key = KeyRange::single(txn.first_key.clone());
-        let page = self.client.scan_locks(&key, txn.start_ts, NonZeroU32::MIN);
-        let page = tokio::time::timeout(super::READ_DEADLINE, page).await.ok().and_then(Result::ok);
-        let mut locks = page.into_iter().flat_map(|page| page.locks);
-        locks.any(|lock| lock.start_ts == txn.start_ts && lock.is_expired(now))
     }
 }
 

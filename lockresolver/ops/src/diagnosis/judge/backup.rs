@@ -5,10 +5,10 @@ use std::time::Duration;
 use gcutil::Timestamp;
 use gcutil::backup::Pause;
 
-use super::{BackupVerdict, Judgement, holds, stall};
+use super::{BackupVerdict, Judgement, holds, locks, stall};
 use crate::backup::{BackupState, StoredTask, reached};
 use crate::diagnosis::cause::{Cause, Chain};
-use crate::diagnosis::facts::{Facts, Leader};
+use crate::diagnosis::facts::{Facts, Leader, STALL_LAG};
 
 pub(super) fn judge(facts: &Facts, backup: &StoredTask) -> Judgement<BackupVerdict> {
     let only = |verdict, chain| Judgement { verdict, findings: vec![chain] };
@@ -42,6 +42,11 @@ pub(super) fn judge(facts: &Facts, backup: &StoredTask) -> Judgement<BackupVerdi
 
     let verdict = if let Some(pause) = &backup.task.pause {
         let (verdict, cause) = paused(backup, state, pause);
+        // At the lag limit, resuming helps only once the locks that caused the lag are gone.
+        if matches!(cause, Cause::TaskFailed { store: None, .. }) {
+            let pins = locks::older_than(facts, checkpoint.saturating_add(STALL_LAG));
+            findings.extend(pins.into_iter().map(|cause| vec![cause]));
+        }
         findings.push(lapse.into_iter().chain([cause]).collect());
         verdict
     } else if let Some(newer) = newer {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use gcutil::{GcState, Timestamp};
 
 use super::holds::{self, NeededBy};
-use super::{BackupVerdict, GcVerdict, Judgement, other_runner, runner};
+use super::{BackupVerdict, GcVerdict, Judgement, daemons, other_runner, runner};
 use crate::diagnosis::cause::{Cause, Chain};
 use crate::diagnosis::facts::Facts;
 
@@ -24,7 +24,13 @@ pub(super) fn judge(facts: &Facts, backups: &[Judgement<BackupVerdict>]) -> Judg
     if has_run && facts.rounds.is_none() && facts.given_retention.is_none() {
         return unknown;
     }
-    if is_overdue(facts, safe_point) {
+    // Legacy TiDB stops just short of its oldest transaction.
+    let has_reached = |at: Timestamp| at.prev() <= safe_point;
+    // Whatever the retention, a runner that has stopped right at a blocker had wanted to go on.
+    let is_held = facts.retention().is_none()
+        && facts.age(safe_point) >= GRACE
+        && !blockers(facts, state, backups, |at| has_reached(at) && at >= safe_point).is_empty();
+    if is_held || is_overdue(facts, safe_point) {
         return stuck(facts, state, backups);
     }
     if facts.rounds.is_none() || facts.neighbours.is_none() {
@@ -32,6 +38,9 @@ pub(super) fn judge(facts: &Facts, backups: &[Judgement<BackupVerdict>]) -> Judg
     }
     if let Some(judgement) = other_runner::judge(facts, state) {
         return judgement;
+    }
+    if daemons::is_gc_abandoned(facts) {
+        return Judgement { verdict: GcVerdict::Blocked, findings: vec![runner::abandoned(facts)] };
     }
     if let Some(retention) = facts.retention().filter(|&it| facts.age(safe_point) < it) {
         let resumes_at = safe_point.saturating_add(retention);
@@ -43,8 +52,12 @@ pub(super) fn judge(facts: &Facts, backups: &[Judgement<BackupVerdict>]) -> Judg
         return Judgement { verdict: GcVerdict::Waiting, findings: vec![vec![cause]] };
     }
     // GC is still within its grace, and these are what will take it beyond.
-    let mut findings = blockers(facts, state, backups, |at| at <= safe_point);
+    let mut findings = blockers(facts, state, backups, has_reached);
     findings.extend(runner::early_warning(facts, state));
+    let age = facts.age(safe_point);
+    if facts.retention().is_none() && age >= GRACE {
+        findings.push(vec![Cause::RetentionUnknown { age }]);
+    }
     Judgement { verdict: GcVerdict::Healthy, findings }
 }
 
@@ -101,7 +114,9 @@ fn blockers(
         found.push((hold.at, chain));
     }
     if let Some(start_ts) = state.tidb_min_start_ts.filter(|&at| is_blocking(at)) {
-        let cause = Cause::TidbTransaction { start_ts, age: facts.age(start_ts) };
+        let (server, address) = facts.tidb_server.clone().unzip();
+        let (age, address) = (facts.age(start_ts), address.flatten());
+        let cause = Cause::TidbTransaction { start_ts, age, server, address };
         found.push((start_ts, vec![cause]));
     }
     found.sort_by_key(|(at, _)| *at);

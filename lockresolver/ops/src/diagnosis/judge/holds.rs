@@ -7,6 +7,7 @@ use super::gc::GRACE;
 use crate::diagnosis::cause::{Cause, HoldOwner};
 use crate::diagnosis::facts::Facts;
 
+const FLUSH_HOLD: &str = "backup-stream-";
 const PREFIXES: [(&str, HoldOwner); 6] = [
     ("br-", HoldOwner::Br),
     ("native_br", HoldOwner::Br),
@@ -49,12 +50,19 @@ pub(super) fn needed_by<'a>(facts: &Facts, hold: &'a Hold) -> NeededBy<'a> {
     if hold.id == COORDINATOR_HOLD {
         return if backups.is_empty() { NeededBy::Nobody(None) } else { NeededBy::Backup(0) };
     }
-    let Some(task) = task_in(&hold.id) else { return NeededBy::Unknown };
+    let is_replaced = facts.holds().iter().any(|other| other.id == COORDINATOR_HOLD);
+    let Some(task) = task_in(&hold.id) else {
+        // BR's own hold covers a task from its start until an advancer takes over.
+        let covers = backups.first().is_some_and(|newest| newest.checkpoint >= Some(hold.at));
+        let is_needed = covers && !is_replaced && HoldOwner::of(&hold.id) == Some(HoldOwner::Br);
+        return if is_needed { NeededBy::Backup(0) } else { NeededBy::Unknown };
+    };
     let Some(index) = backups.iter().position(|backup| backup.task.name == task) else {
         return NeededBy::Nobody(Some(task));
     };
-    let is_outrun = backups[index].checkpoint.is_some_and(|it| it.duration_since(hold.at) >= GRACE);
-    let is_replaced = facts.holds().iter().any(|other| other.id == COORDINATOR_HOLD);
+    // A store moves its own hold at its next flush, however far the checkpoint has just jumped.
+    let is_outrun = !hold.id.starts_with(FLUSH_HOLD)
+        && backups[index].checkpoint.is_some_and(|it| it.duration_since(hold.at) >= GRACE);
     if is_outrun && is_replaced { NeededBy::Nobody(Some(task)) } else { NeededBy::Backup(index) }
 }
 
@@ -78,7 +86,6 @@ pub(super) fn leftovers(facts: &Facts) -> impl Iterator<Item = Cause> {
     causes.filter(|cause| matches!(cause, Cause::LeftoverHold { .. }))
 }
 
-/// BR's own hold counts, since it covers a task from its start until an advancer takes over.
 pub(super) fn serves_a_backup(facts: &Facts, hold: &Hold) -> bool {
     matches!(needed_by(facts, hold), NeededBy::Backup(_))
         || HoldOwner::of(&hold.id) == Some(HoldOwner::Br)
@@ -90,7 +97,7 @@ pub(super) fn is_per_store(id: &str) -> bool {
 
 /// Returns the name of the hold that a store renews at each flush.
 pub(super) fn flush_hold(task: &str, store: StoreId) -> String {
-    format!("backup-stream-{task}-{store}")
+    format!("{FLUSH_HOLD}{task}-{store}")
 }
 
 fn task_in(id: &str) -> Option<&str> {
@@ -98,7 +105,7 @@ fn task_in(id: &str) -> Option<&str> {
 }
 
 fn task_in_store_hold(id: &str) -> Option<&str> {
-    let rest = id.strip_suffix("-pause-guard").or_else(|| id.strip_prefix("backup-stream-"))?;
+    let rest = id.strip_suffix("-pause-guard").or_else(|| id.strip_prefix(FLUSH_HOLD))?;
     let (task, store) = rest.rsplit_once('-')?;
     store.parse::<u64>().is_ok().then_some(task)
 }

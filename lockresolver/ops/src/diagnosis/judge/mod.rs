@@ -1,8 +1,10 @@
 //! From facts to verdicts and their causes. Everything here is a pure function.
 
 mod backup;
+mod daemons;
 mod gc;
 mod holds;
+mod locks;
 mod other_runner;
 mod runner;
 mod stall;
@@ -16,8 +18,10 @@ use gcutil::{Store, StoreId, Timestamp};
 use super::cause::{Cause, Chain};
 use super::facts::Facts;
 use super::{
-    BackupStatus, BackupVerdict, Diagnosis, Finding, GcStatus, GcVerdict, Health, StoreStatus,
+    BackupStatus, BackupVerdict, Diagnosis, Finding, GcStatus, GcVerdict, Health, RoundStatus,
+    StoreStatus,
 };
+use crate::daemon::peers::disagreements;
 
 /// A store sends PD a heartbeat every 10 s.
 const STORE_SILENCE: Duration = Duration::from_secs(60);
@@ -29,8 +33,9 @@ struct Judgement<V> {
 }
 
 pub fn diagnose(facts: &Facts) -> Diagnosis {
-    let backups: Vec<_> = facts.backups().iter().map(|it| backup::judge(facts, it)).collect();
+    let mut backups: Vec<_> = facts.backups().iter().map(|it| backup::judge(facts, it)).collect();
     let mut gc = gc::judge(facts, &backups);
+    apply_lost_quorum(facts, &mut gc, &mut backups);
     // Whatever gets GC moving would take it past a checkpoint that has no hold.
     if !gc.findings.is_empty() {
         let findings = backups.iter().flat_map(|it| &it.findings);
@@ -41,8 +46,11 @@ pub fn diagnose(facts: &Facts) -> Diagnosis {
     let findings = gc.findings.iter().chain(backups.iter().flat_map(|it| &it.findings));
     let reported: Vec<_> = findings.flatten().collect();
     let stores = facts.stores.iter().filter_map(|probed| store_fault(facts, probed.store.id));
-    let warnings =
-        retention_mismatch(facts).into_iter().chain(stores).chain(holds::leftovers(facts));
+    let daemons = facts.processes.clone().unwrap_or_default();
+    let warnings = (retention_mismatch(facts).into_iter().chain(disagreements(&daemons)))
+        .chain(stores)
+        .chain(holds::leftovers(facts))
+        .chain(locks::notes(facts));
     let warnings =
         warnings.filter(|warning| !reported.iter().any(|it| is_same_subject(it, warning)));
     let warnings = warnings.map(|warning| Finding { causes: vec![warning] }).collect();
@@ -56,6 +64,10 @@ pub fn diagnose(facts: &Facts) -> Diagnosis {
         checkpoint: backup.checkpoint,
         findings: findings(judged.findings),
     });
+    let rounds = facts.rounds.iter().flatten().enumerate().map(|(index, record)| RoundStatus {
+        record: record.clone(),
+        state: daemons::round_state(facts, index),
+    });
     Diagnosis {
         verdict,
         now: facts.now,
@@ -65,14 +77,46 @@ pub fn diagnose(facts: &Facts) -> Diagnosis {
             retention: facts.retention(),
             leader: facts.gc_leader.name().map(str::to_owned),
             has_tidb: facts.has_live_tidb(),
-            rounds: facts.rounds.clone().unwrap_or_default(),
+            rounds: rounds.collect(),
             findings: findings(gc.findings),
         },
         backups: facts.backups.is_some().then(|| backups.collect()),
         advancer: facts.advancer.name().map(str::to_owned),
+        locks: locks::status(facts),
+        daemons,
         stores: facts.stores.iter().map(|probed| store_status(facts, &probed.store)).collect(),
         warnings,
         unread: facts.unread.clone(),
+    }
+}
+
+/// Returns the root of the finding that another program moves the safe point.
+pub fn other_runner(facts: &Facts) -> Option<Cause> {
+    let is_read = facts.rounds.is_some() && facts.neighbours.is_some();
+    let state = facts.state.as_ref().filter(|it| is_read && it.gc_safe_point > Timestamp::ZERO)?;
+    other_runner::judge(facts, state)?.findings.pop()?.pop()
+}
+
+/// Without a quorum no sweep can end and no checkpoint can move, however recent both are.
+fn apply_lost_quorum(
+    facts: &Facts,
+    gc: &mut Judgement<GcVerdict>,
+    backups: &mut [Judgement<BackupVerdict>],
+) {
+    let Some((region, stores)) = facts.no_quorum.clone() else { return };
+    let faults: Vec<_> = stores.iter().filter_map(|&id| store_fault(facts, id)).collect();
+    // While PD still hears from one of them, the fault may lie on our side.
+    let doubt = faults.iter().find(|fault| !matches!(fault, Cause::StoreDown { .. }));
+    let root = doubt.or(faults.first()).cloned();
+    let chain: Chain = [Cause::NoQuorum { region, stores }].into_iter().chain(root).collect();
+    if matches!(gc.verdict, GcVerdict::Healthy | GcVerdict::Waiting | GcVerdict::OtherRunner) {
+        gc.verdict = if doubt.is_some() { GcVerdict::Unknown } else { GcVerdict::Blocked };
+    }
+    gc.findings.insert(0, chain.clone());
+    for backup in backups.iter_mut().filter(|it| it.verdict == BackupVerdict::Healthy) {
+        backup.verdict =
+            if doubt.is_some() { BackupVerdict::Unknown } else { BackupVerdict::Stalled };
+        backup.findings.push(chain.clone());
     }
 }
 
@@ -82,7 +126,7 @@ fn health(facts: &Facts, gc: GcVerdict, backups: &[Judgement<BackupVerdict>]) ->
     let is_sound = |it: &Judgement<_>| matches!(it.verdict, Backup::Healthy | Backup::Unknown);
     if matches!(gc, Gc::NeverRan | Gc::Blocked | Gc::Contested) || !backups.iter().all(is_sound) {
         Health::Unhealthy
-    } else if facts.unread.is_empty() {
+    } else if facts.unread.is_empty() && gc != Gc::Unknown {
         Health::Healthy
     } else {
         Health::Unknown
@@ -116,8 +160,12 @@ fn retention_mismatch(facts: &Facts) -> Option<Cause> {
 }
 
 fn is_same_subject(reported: &Cause, warning: &Cause) -> bool {
-    use Cause::{LeftoverHold, StoreDown, StoreUnreachable};
+    use Cause::*;
     match (reported, warning) {
+        (OrphanTransaction(a) | LiveTransaction(a), OrphanTransaction(b) | LiveTransaction(b)) => {
+            a.start_ts == b.start_ts
+        }
+        (MoreTransactions { .. }, MoreTransactions { .. }) => true,
         (LeftoverHold { hold: a, .. }, LeftoverHold { hold: b, .. }) => a == b,
         (StoreDown { store: a, .. }, StoreDown { store: b, .. })
         | (StoreUnreachable { store: a, .. }, StoreUnreachable { store: b, .. }) => a == b,

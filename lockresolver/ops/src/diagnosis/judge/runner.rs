@@ -3,17 +3,21 @@
 use gcutil::{GcState, RoundOutcome, RoundRecord, Timestamp};
 
 use super::gc::GRACE;
-use super::store_fault;
+use super::{daemons, store_fault};
+use crate::diagnosis::RoundState;
 use crate::diagnosis::cause::{Cause, Chain};
 use crate::diagnosis::facts::{Facts, Leader};
 
 /// Returns the likeliest reason, unless what would tell could not be read.
 pub(super) fn explain(facts: &Facts, state: &GcState) -> Option<Chain> {
     let rounds = facts.current_rounds();
+    if daemons::is_gc_abandoned(facts) {
+        return Some(abandoned(facts));
+    }
     let latest = rounds.first().filter(|round| facts.age(round.started_at) < GRACE);
     if let Some(round) = latest
-        && round.outcome == RoundOutcome::Unfinished
-        && !rounds.get(1).is_some_and(fell_short)
+        && matches!(daemons::round_state(facts, 0), RoundState::Running | RoundState::Unknown)
+        && !rounds.get(1).is_some_and(|before| fell_short(before) && !before.is_stopped)
     {
         let age = facts.age(round.started_at);
         let running = Cause::RoundRunning { runner: round.runner.clone(), age };
@@ -35,6 +39,15 @@ pub(super) fn explain(facts: &Facts, state: &GcState) -> Option<Chain> {
     }
 
     let last_round = rounds.first().map(|round| round.started_at);
+    if let Some(cause) = interruption(facts) {
+        let is_vacant = facts.gc_leader == Leader::Vacant;
+        return Some(
+            [cause]
+                .into_iter()
+                .chain(is_vacant.then_some(Cause::NoRunner { last_round }))
+                .collect(),
+        );
+    }
     if claimed(state).is_some() || rounds.first().is_some_and(fell_short) {
         let mut chain = unfinished(facts, state);
         chain.extend(has_gone(facts).then_some(Cause::NoRunner { last_round }));
@@ -50,6 +63,9 @@ pub(super) fn explain(facts: &Facts, state: &GcState) -> Option<Chain> {
 
 /// Reports rounds that fail while the safe point is still recent.
 pub(super) fn early_warning(facts: &Facts, state: &GcState) -> Option<Chain> {
+    if let Some(cause) = daemons::silent_leader(facts).or_else(|| interruption(facts)) {
+        return Some(vec![cause]);
+    }
     let is_failing = match facts.current_rounds().first() {
         Some(round) => round.outcome == RoundOutcome::Failed,
         None => claimed(state).is_some_and(|it| it.duration_since(state.gc_safe_point) >= GRACE),
@@ -60,8 +76,27 @@ pub(super) fn early_warning(facts: &Facts, state: &GcState) -> Option<Chain> {
 /// Tells whether locktide has run GC here and no longer does.
 pub(super) fn has_gone(facts: &Facts) -> bool {
     let last_round = facts.current_rounds().first();
-    facts.gc_leader == Leader::Vacant
-        && last_round.is_some_and(|it| facts.age(it.started_at) >= GRACE)
+    let is_overdue = last_round.is_some_and(|it| facts.age(it.started_at) >= GRACE);
+    facts.gc_leader == Leader::Vacant && is_overdue || daemons::is_gc_abandoned(facts)
+}
+
+/// Explains a GC whose daemons are all gone.
+pub(super) fn abandoned(facts: &Facts) -> Chain {
+    let last_round = facts.current_rounds().first().map(|round| round.started_at);
+    let sign = interruption(facts).or_else(|| daemons::silent_leader(facts));
+    sign.into_iter().chain([Cause::NoRunner { last_round }]).collect()
+}
+
+/// Says so if the last round was stopped, or lost its runner.
+fn interruption(facts: &Facts) -> Option<Cause> {
+    let round = facts.current_rounds().first()?;
+    let crashed = match daemons::round_state(facts, 0) {
+        RoundState::Stopped => false,
+        RoundState::Crashed => true,
+        _ => return None,
+    };
+    let (runner, started_at) = (round.runner.clone(), round.started_at);
+    Some(Cause::RoundInterrupted { runner, started_at, crashed })
 }
 
 fn unfinished(facts: &Facts, state: &GcState) -> Chain {

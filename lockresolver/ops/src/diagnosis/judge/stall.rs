@@ -1,16 +1,13 @@
 //! Why a running backup's checkpoint lags.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use gcutil::StoreId;
 
-use super::{holds, store_fault};
-use crate::diagnosis::cause::{Cause, PinningTxn, PrimaryState};
+use super::{holds, locks, store_fault};
+use crate::diagnosis::cause::Cause;
 use crate::diagnosis::facts::{Facts, STALL_LAG, StoreSurvey, Survey};
 
-/// One command clears all the rest.
-const NAMED_TRANSACTIONS: usize = 3;
 /// A store renews its hold for this long at each flush.
 const FLUSH_HOLD_TTL: Duration = Duration::from_secs(2 * 60 * 60);
 
@@ -28,7 +25,8 @@ pub(super) fn explain(facts: &Facts, task: &str, survey: &Survey) -> Vec<Cause> 
             reachable.map(|&store| Cause::AdvancerCutOff { advancer: advancer.into(), store }),
         );
     }
-    causes.extend(transactions(survey));
+    let pins = survey.stores.values().filter_map(|found| found.pins.as_ref()).flatten();
+    causes.extend(locks::name(locks::by_transaction(pins)));
     causes.sort_by_key(|cause| std::cmp::Reverse(lag_behind(cause)));
 
     if causes.is_empty() {
@@ -67,23 +65,6 @@ fn store_cause(facts: &Facts, task: &str, store: StoreId, found: &StoreSurvey) -
         true => Cause::RegionTrailing { region, store, lag },
         false => Cause::StoreNotFlushing { store, lag },
     })
-}
-
-/// Names the oldest transactions, adding up what each holds on the several stores.
-fn transactions(survey: &Survey) -> Vec<Cause> {
-    let sampled = survey.stores.values().any(|found| found.is_sampled);
-    let mut pins = BTreeMap::<_, PinningTxn>::new();
-    for pin in survey.stores.values().filter_map(|found| found.pins.as_ref()).flatten() {
-        let total =
-            pins.entry(pin.start_ts).or_insert(PinningTxn { locks: 0, sampled, ..pin.clone() });
-        total.locks += pin.locks;
-    }
-    let unnamed = pins.len().saturating_sub(NAMED_TRANSACTIONS) as u64;
-    let named = pins.into_values().take(NAMED_TRANSACTIONS).map(|pin| match pin.state {
-        PrimaryState::Alive => Cause::LiveTransaction(pin),
-        _ => Cause::OrphanTransaction(pin),
-    });
-    named.chain((unnamed > 0).then_some(Cause::MoreTransactions { count: unnamed })).collect()
 }
 
 /// Returns how far back `cause` keeps the checkpoint. Where nothing is reported, it cannot move.

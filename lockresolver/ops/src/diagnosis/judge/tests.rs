@@ -1,7 +1,7 @@
 //! Each row changes the facts of a healthy cluster, and names the verdict and the findings.
 
 use gcutil::backup::{COORDINATOR_HOLD, Pause, StoreRecord, Task, TaskDefect, TaskScope};
-use gcutil::{GcState, Hold, Neighbours, PdApi, RegionId, RoundOutcome, RoundRecord};
+use gcutil::{GcState, Hold, Neighbours, PdApi, RegionId, RoundOutcome, RoundRecord, RunnerKind};
 
 use super::*;
 use crate::backup::StoredTask;
@@ -86,6 +86,23 @@ impl Facts {
         survey.stores.entry(STORE).or_insert(found)
     }
 
+    fn under_tidb(&mut self, safe_point_age: u64) -> &mut Self {
+        self.others().live_tidb.push("a".into());
+        self.safe_point(ago(safe_point_age))
+    }
+
+    /// Leaves no process, after a last round by a runner of this `kind`.
+    fn deserted_by(&mut self, kind: RunnerKind) -> &mut Self {
+        self.round().runner_kind = kind;
+        (self.gc_leader, self.processes) = (Leader::Vacant, Some(Vec::new()));
+        self
+    }
+
+    fn pin(&mut self, age: u64, cause: janitor::Cause) -> &mut Self {
+        self.resolved_ts.get_or_insert_default().pins.push((RegionId(7), ago(age), cause));
+        self
+    }
+
     fn stop_store(&mut self, silent_for: u64) -> &mut Self {
         self.stores[0].failure = Some("refused".into());
         self.stores[0].store.last_heartbeat_ms = Some(ago(silent_for).physical_ms());
@@ -141,6 +158,7 @@ fn gc() {
         (|f| _ = f.safe_point(ago(200)).hold("gone_pause_safepoint", ago(200)), Blocked, "leftover_hold"),
         (|f| f.safe_point(ago(200)).gc().tidb_min_start_ts = Some(ago(200)), Blocked, "tidb_transaction"),
         (|f| { f.stall().pins = pins(PrimaryState::Expired); f.lag(200).safe_point(ago(201)); }, Blocked, "backup_hold > orphan_transaction"),
+        (|f| f.lag(200).safe_point(ago(201)).gc().holds[0].id = "br-1".into(), Blocked, "backup_hold"),
         (|f| f.last_round(200).gc().holds.clear(), Blocked, "unprotected, runner_idle"),
         (|f| f.round().outcome = RoundOutcome::Failed, Healthy, "rounds_unfinished"),
         (|f| f.safe_point(ago(200)).stop_store(5).round().outcome = RoundOutcome::Failed, Blocked, "rounds_unfinished > store_down"),
@@ -151,6 +169,16 @@ fn gc() {
         (|f| _ = f.safe_point(ago(10)).hold("dump", ago(20)), Contested, "hold_passed > other_runner"),
         (|f| f.last_round(200).safe_point(ago(10)).gc_leader = Leader::Vacant, OtherRunner, "other_runner"),
         (|f| f.others().has_migration_worker = true, Contested, "migration_worker"),
+        (|f| f.under_tidb(780).gc().tidb_min_start_ts = Some(ago(780).next()), Blocked, "tidb_transaction"),
+        (|f| f.under_tidb(30).gc().tidb_min_start_ts = Some(ago(30).next()), Healthy, "tidb_transaction"),
+        (|f| _ = f.under_tidb(1200), Healthy, "retention_unknown"),
+        (|f| _ = f.under_tidb(20), Healthy, ""),
+        (|f| _ = f.deserted_by(RunnerKind::Daemon), Blocked, "no_runner"),
+        (|f| _ = f.deserted_by(RunnerKind::Command), Healthy, ""),
+        (|f| f.deserted_by(RunnerKind::Daemon).round().outcome = RoundOutcome::Unfinished, Blocked, "round_interrupted > no_runner"),
+        (|f| f.deserted_by(RunnerKind::Command).round().outcome = RoundOutcome::Unfinished, Healthy, "round_interrupted"),
+        (|f| f.stop_store(5).no_quorum = Some((RegionId(7), vec![STORE])), Blocked, "no_quorum > store_down"),
+        (|f| f.stop_store(0).no_quorum = Some((RegionId(7), vec![STORE])), Unknown, "no_quorum > store_unreachable"),
         (|f| f.state = None, Unknown, ""),
         (|f| f.rounds = None, Unknown, ""),
     ], |it| (it.gc.verdict, it.gc.findings));
@@ -173,6 +201,8 @@ fn a_backup() {
         (|f| f.advancer = Leader::Vacant, Ownerless, "protection_lapses > no_advancer"),
         (|f| f.backup().task.pause = Some(Pause::default()), Paused, "protection_lapses > task_paused"),
         (fail, Failed, "protection_lapses > task_failed"),
+        (|f| { fail(f); f.backup().records.clear(); f.backup().task.pause.as_mut().unwrap().is_error = true; f.lag(30).pinning = pins(PrimaryState::Alive).unwrap(); }, Failed, "live_transaction, protection_lapses > task_failed"),
+        (|f| f.stop_store(5).no_quorum = Some((RegionId(7), vec![STORE])), Stalled, "no_quorum > store_down"),
         (|f| f.backup().task.scope = Err(TaskDefect::NoRanges), Failed, "task_invalid"),
         (|f| f.backup().checkpoint = Some(NOW.next()), Failed, "task_invalid"),
         (|f| f.gc().txn_safe_point = ago(2), Broken, "checkpoint_collected"),
@@ -203,6 +233,12 @@ fn the_whole_cluster_and_its_warnings() {
         (|_| {}, Healthy, ""),
         (|f| _ = f.stop_store(5), Healthy, "store_down"),
         (|f| f.stop_store(5).stall().failure = Some("refused".into()), Unhealthy, ""),
+        (|f| f.stop_store(0).no_quorum = Some((RegionId(7), vec![STORE])), Unknown, ""),
+        (|f| _ = f.hold("backup-stream-pitr-1", ago(64)), Healthy, ""),
+        (|f| f.pin(30, janitor::Cause::Unscanned).pinning = pins(PrimaryState::Expired).unwrap(), Healthy, "orphan_transaction"),
+        (|f| _ = f.pin(30, janitor::Cause::Unscanned).pin(20, janitor::Cause::NoLock), Healthy, "resolved_ts_stuck"),
+        (|f| _ = f.pin(1, janitor::Cause::NoLock), Healthy, ""),
+        (|f| _ = f.pin(30, janitor::Cause::ReplicaBehind(STORE)), Healthy, "replica_behind"),
         (|f| f.backups = Some(vec![]), Healthy, "leftover_hold"),
         (|f| f.given_retention = Some(minutes(30)), Healthy, "retention_mismatch"),
         (|f| { f.backups = None; unread(f); }, Unknown, ""),

@@ -2,14 +2,17 @@
 
 use std::time::Duration;
 
-use locktide_ops::diagnosis::{Cause, HoldOwner};
+use locktide_ops::diagnosis::{Cause, HoldOwner, RoundState, RoundStatus};
 use locktide_ops::gcutil::backup::COORDINATOR_HOLD;
+use locktide_ops::units::Exact;
 use serde::Serialize;
 
 use super::shell::{ClusterFlags, quoted};
 
 /// Suggested where none is known. Too long a retention costs only disk space.
 const CAUTIOUS_RETENTION: Duration = Duration::from_secs(24 * 60 * 60);
+const OFF_SWITCHES: &str = ", on every client: gc-interval=0 in the metadata URL of JuiceFS, \
+                            SURREAL_TIKV_GC_ENABLED=false for SurrealDB";
 const NEW_BACKUP: &str = "then take a new full backup, and start the task again";
 
 #[derive(Debug, Default, PartialEq, Serialize)]
@@ -20,15 +23,40 @@ pub(super) struct Fix {
 }
 
 pub struct Fixer {
-    pub flags: ClusterFlags,
-    pub given_retention: Option<Duration>,
-    /// That of the last round.
-    pub recorded_retention: Option<Duration>,
+    flags: ClusterFlags,
+    given_retention: Option<Duration>,
+    /// What a suggested daemon is to keep.
+    retention: Duration,
 }
 
 impl Fixer {
+    pub fn new(
+        flags: ClusterFlags,
+        given_retention: Option<Duration>,
+        rounds: &[RoundStatus],
+    ) -> Self {
+        // A round may have been stopped because its retention was a mistake.
+        let ended = rounds.iter().find(|round| round.state == RoundState::Ended);
+        let trusted = given_retention.max(ended.map(|round| round.record.retention));
+        // Of several retentions, only the longest is sure to destroy nothing that someone wants.
+        let latest = rounds.first().map(|round| round.record.retention).unwrap_or_default();
+        Self {
+            flags,
+            given_retention,
+            retention: trusted.unwrap_or(CAUTIOUS_RETENTION).max(latest),
+        }
+    }
+
     pub(super) fn fix(&self, root: &Cause) -> Fix {
         let mut advice = advice(root).map(str::to_owned);
+        match (root, &mut advice) {
+            (Cause::OtherRunner { .. }, Some(advice)) => advice.push_str(OFF_SWITCHES),
+            (Cause::LiveTransaction(pin), Some(advice)) => {
+                *advice +=
+                    &format!("; `locktide locks list --txn {}` shows its keys", pin.start_ts);
+            }
+            _ => {}
+        }
         let starts_advancer = matches!(
             root,
             Cause::NoAdvancer | Cause::AdvancerCutOff { .. } | Cause::AdvancerIdle { .. }
@@ -43,6 +71,7 @@ impl Fixer {
 
     fn command(&self, root: &Cause) -> Option<String> {
         let locktide = |words: &str| format!("locktide {words}{}", self.flags.for_locktide());
+        let daemon = |retention| locktide(&format!("run --retention {}", Exact(retention)));
         let advancer = |words| format!("{}{}", self.flags.without_gc(), locktide(words));
         let br = |verb, task: &str| {
             format!("br log {verb} --task-name={}{}", quoted(task), self.flags.for_br())
@@ -54,11 +83,10 @@ impl Fixer {
                     false => locktide(&format!("hold remove {}", quoted(hold))),
                 }
             }
-            Cause::NoRunner { .. } => {
-                // Of two retentions, only the longer is sure to destroy nothing that someone wants.
-                let retention = self.given_retention.max(self.recorded_retention);
-                let retention = retention.unwrap_or(CAUTIOUS_RETENTION);
-                locktide(&format!("run --retention {}", as_flag_value(retention)))
+            Cause::NoRunner { .. } => daemon(self.retention),
+            // No less than the application keeps, whatever a trial long ago recorded.
+            Cause::OtherRunner { alone: true, .. } => {
+                daemon(self.retention.max(CAUTIOUS_RETENTION))
             }
             Cause::TaskInvalid { task, .. }
             | Cause::TaskSuperseded { task, .. }
@@ -76,7 +104,6 @@ impl Fixer {
             Cause::OrphanTransaction(pin) => {
                 locktide(&format!("locks resolve --txn {}", pin.start_ts))
             }
-            Cause::LiveTransaction(pin) => locktide(&format!("locks list --txn {}", pin.start_ts)),
             Cause::MoreTransactions { .. } => locktide("locks resolve"),
             _ => return None,
         })
@@ -96,6 +123,12 @@ fn advice(root: &Cause) -> Option<&'static str> {
         }
 
         Cause::RetentionMismatch { .. } => "check --retention, LOCKTIDE_RETENTION and the file",
+        Cause::RetentionUnknown { .. } => {
+            "pass it here as --retention; under TiDB it is tidb_gc_life_time, and check tidb_gc_enable"
+        }
+        Cause::SettingsDiffer { .. } => {
+            "give every daemon the same settings, and restart those that change"
+        }
 
         Cause::NoRunner { .. } => {
             "the retention must outlast your longest transaction; preview with `locktide gc --dry-run`"
@@ -103,6 +136,10 @@ fn advice(root: &Cause) -> Option<&'static str> {
         Cause::RunnerIdle { .. } => "read that daemon's log, and check its --gc-interval",
         Cause::RoundRunning { .. } => {
             "wait: a round takes at least the reader wait, 100s by default"
+        }
+        Cause::RoundInterrupted { .. } => "nothing is lost; the next round starts over",
+        Cause::LeaderSilent { .. } => {
+            "a standby takes over within a minute; then restart that daemon"
         }
         Cause::RoundsUnfinished { .. } => {
             "read the GC runner's log: it stops or fails between claiming and collecting"
@@ -119,10 +156,10 @@ fn advice(root: &Cause) -> Option<&'static str> {
         }
         Cause::StoreTooOld { .. } => "upgrade TiKV to 6.5.3 or a later 6.5, or to 7.1 or later",
 
-        Cause::OtherRunner { .. } => {
-            "to leave GC to one runner, switch off the application's own, on every client: \
-             gc-interval=0 in the metadata URL of JuiceFS, SURREAL_TIKV_GC_ENABLED=false for SurrealDB"
+        Cause::OtherRunner { alone: true, .. } => {
+            "keep that running, or nothing will collect; then switch off the application's own GC"
         }
+        Cause::OtherRunner { .. } => "to leave GC to one runner, switch off the application's own",
         Cause::MigrationWorker => "stop it: it can undo half of a committed transaction",
 
         Cause::TaskInvalid { .. } | Cause::CheckpointCollected { .. } => NEW_BACKUP,
@@ -138,7 +175,17 @@ fn advice(root: &Cause) -> Option<&'static str> {
         Cause::RegionTrailing { .. } | Cause::RegionUnreported { .. } => {
             "wait for the store's next flush, within 3 minutes by default; then read its log"
         }
-        Cause::RegionLeaderless { .. } => "bring back the stores that hold its replicas",
+        Cause::RegionLeaderless { .. } | Cause::NoQuorum { .. } => {
+            "bring back the stores that hold its replicas"
+        }
+        Cause::ResolvedTsStuck { .. } => {
+            "a range deletion may have erased a lock that the leader still counts; \
+             move the leader with `pd-ctl operator add transfer-leader`"
+        }
+        Cause::ReplicaBehind { .. } => "read that store's log, and check its disk and its network",
+        Cause::ResolvedTsTrailing { .. } => {
+            "look for old locks with `locktide locks list --older-than 2m`"
+        }
         Cause::StoreDown { .. } => {
             "start the store; only if it is lost for good, remove it with `pd-ctl store delete`"
         }
@@ -150,25 +197,4 @@ fn advice(root: &Cause) -> Option<&'static str> {
 
         _ => return None,
     })
-}
-
-/// Spells `duration` in the largest unit that is exact. Any rounding is up, which keeps more data.
-fn as_flag_value(duration: Duration) -> String {
-    match duration.as_millis().div_ceil(1000) {
-        seconds if seconds % 3600 == 0 => format!("{}h", seconds / 3600),
-        seconds if seconds % 60 == 0 => format!("{}m", seconds / 60),
-        seconds => format!("{seconds}s"),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_suggested_retention_is_never_shorter_than_the_known_one() {
-        for (millis, text) in [(7_200_000, "2h"), (5_400_000, "90m"), (600_001, "601s")] {
-            assert_eq!(as_flag_value(Duration::from_millis(millis)), text);
-        }
-    }
 }

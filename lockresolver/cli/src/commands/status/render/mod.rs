@@ -5,10 +5,10 @@ mod shell;
 mod text;
 
 use locktide_ops::diagnosis::{
-    self, BackupStatus, BackupVerdict, Cause, Diagnosis, GcVerdict, Health, HoldOwner, StoreStatus,
-    Unread,
+    self, BackupStatus, BackupVerdict, Cause, Diagnosis, GcVerdict, Health, HoldOwner, LockStatus,
+    Process, RoundState, RoundStatus, StoreStatus, Unread,
 };
-use locktide_ops::gcutil::{PdApi, RoundOutcome, RoundRecord, StoreId};
+use locktide_ops::gcutil::{PdApi, RoundOutcome, StoreId};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -16,6 +16,7 @@ use self::fix::Fix;
 pub use self::fix::Fixer;
 pub use self::shell::ClusterFlags;
 use crate::commands::hold::ShownHold;
+use crate::commands::space::Glance;
 use crate::exit::Exit;
 use crate::output::{Age, Date};
 
@@ -28,8 +29,11 @@ pub struct Report {
     pd_api: Option<PdApi>,
     gc: Gc,
     backups: Option<Vec<Backup>>,
+    locks: Option<LockStatus>,
+    garbage: Option<Glance>,
     warnings: Vec<Finding>,
     unread: Vec<Unread>,
+    daemons: Vec<Process>,
     stores: Vec<StoreRow>,
     holds: Vec<HoldRow>,
     rounds: Vec<RoundRow>,
@@ -39,6 +43,8 @@ pub struct Report {
 #[derive(Debug, Serialize)]
 pub struct NoAnswer {
     verdict: Health,
+    /// Known if a member answered, though it has no leader.
+    cluster_id: Option<String>,
     unread: Value,
 }
 
@@ -100,6 +106,7 @@ struct RoundRow {
     started_at: Date,
     runner: String,
     outcome: &'static str,
+    state: RoundState,
     #[serde(rename = "took_seconds")]
     took: Option<Age>,
     granted: Option<Date>,
@@ -111,9 +118,25 @@ struct RoundRow {
 }
 
 impl Report {
-    pub fn new(diagnosis: Diagnosis, cluster_id: u64, fixer: &Fixer) -> Self {
-        let Diagnosis { verdict, now, gc, backups, advancer, stores, warnings, unread, .. } =
-            diagnosis;
+    pub fn new(
+        diagnosis: Diagnosis,
+        cluster_id: u64,
+        garbage: Option<Glance>,
+        fixer: &Fixer,
+    ) -> Self {
+        let Diagnosis {
+            verdict,
+            now,
+            gc,
+            backups,
+            advancer,
+            locks,
+            daemons,
+            stores,
+            warnings,
+            unread,
+            ..
+        } = diagnosis;
         let with_fixes = |all: Vec<_>| all.into_iter().map(|it| Finding::new(it, fixer)).collect();
         let age = |at| Age(now.duration_since(at));
         let backup = |backup: BackupStatus| Backup {
@@ -146,12 +169,20 @@ impl Report {
                 findings: with_fixes(gc.findings),
             },
             backups: backups.map(|all| all.into_iter().map(backup).collect()),
+            locks,
+            garbage,
             warnings: with_fixes(warnings),
             unread,
+            daemons,
             stores: stores.into_iter().map(StoreRow::new).collect(),
             holds: holds.collect(),
             rounds: gc.rounds.iter().map(RoundRow::new).collect(),
         }
+    }
+
+    pub fn has_notes(&self) -> bool {
+        !self.warnings.is_empty()
+            || self.gc.verdict == GcVerdict::Healthy && !self.gc.findings.is_empty()
     }
 
     pub fn exit(&self) -> Exit {
@@ -164,9 +195,9 @@ impl Report {
 }
 
 impl NoAnswer {
-    pub fn new(error: &anyhow::Error) -> Self {
+    pub fn new(cluster_id: Option<u64>, error: &anyhow::Error) -> Self {
         let unread = json!([{"what": "PD", "error": format!("{error:#}")}]);
-        Self { verdict: Health::Unknown, unread }
+        Self { verdict: Health::Unknown, cluster_id: cluster_id.map(|id| id.to_string()), unread }
     }
 }
 
@@ -191,7 +222,7 @@ impl StoreRow {
 }
 
 impl RoundRow {
-    fn new(round: &RoundRecord) -> Self {
+    fn new(RoundStatus { record: round, state, .. }: &RoundStatus) -> Self {
         Self {
             started_at: Date(round.started_at),
             runner: round.runner.clone(),
@@ -202,6 +233,7 @@ impl RoundRow {
                 RoundOutcome::Failed => "failed",
                 _ => "unfinished",
             },
+            state: *state,
             took: round.took.map(Age),
             granted: round.granted.map(Date),
             regions: round.regions,

@@ -2,10 +2,10 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use locktide_ops::diagnosis::{BackupVerdict, GcVerdict};
+use locktide_ops::diagnosis::{BackupVerdict, GcVerdict, LockStatus, Part, RoundState};
 
 use super::{Backup, Finding, Gc, HoldRow, NoAnswer, Report};
-use crate::output::{Escaped, Grouped, Table, part};
+use crate::output::{Age, Escaped, Grouped, Table, part};
 
 /// Enough to show a pattern. The JSON has all that are kept.
 const SHOWN_ROUNDS: usize = 5;
@@ -36,7 +36,9 @@ impl Display for Report {
 
 impl Display for NoAnswer {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(f, "CANNOT TELL how GC and log backup are doing: could not read PD.")
+        writeln!(f, "CANNOT TELL how GC and log backup are doing: could not read PD.")?;
+        let member = self.cluster_id.as_ref().map(|id| format!("a member of cluster {id} answers"));
+        labelled(f, "PD", member.as_deref())
     }
 }
 
@@ -124,6 +126,13 @@ impl Report {
             [&*format!("{runner}, retention {}", or(&self.gc.retention, "unknown"))],
         )?;
 
+        labelled(
+            f,
+            "Locks",
+            self.locks.iter().flat_map(lock_lines).collect::<Vec<_>>().iter().map(String::as_str),
+        )?;
+        labelled(f, "Space", self.garbage.map(|it| format!("garbage is {it}")).as_deref())?;
+
         let backup = match self.backups.as_deref() {
             None => return Ok(()),
             Some([]) => "no task".to_owned(),
@@ -133,7 +142,35 @@ impl Report {
         labelled(f, "Backup", [&*backup])
     }
 
+    fn write_daemons(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let mut table = Table::new(["DAEMON", "VERSION", "JOB", "ROLE", "SETTINGS"]);
+        for daemon in &self.daemons {
+            for job in &daemon.jobs {
+                let role = match job.role {
+                    _ if daemon.is_silent => "silent",
+                    Part::Leader => "leader",
+                    Part::Standby => "standby",
+                    _ => "-",
+                };
+                let settings = job.settings.iter().filter(|(_, value)| *value != "false");
+                let settings =
+                    Vec::from_iter(settings.map(|(name, value)| format!("{name}={value}")));
+                table.row([
+                    &daemon.name,
+                    &or(&daemon.version, "-"),
+                    &job.job,
+                    &role,
+                    &settings.join(" "),
+                ]);
+            }
+        }
+        write!(f, "\n{table}")
+    }
+
     fn write_tables(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if !self.daemons.is_empty() {
+            self.write_daemons(f)?;
+        }
         if !self.stores.is_empty() {
             let mut table = Table::new(["STORE", "ADDRESS", "VERSION", "STATE"]);
             for store in &self.stores {
@@ -152,8 +189,13 @@ impl Report {
         if !self.rounds.is_empty() {
             let mut table = Table::new(["ROUND", "RUNNER", "TOOK", "REGIONS", "LOCKS", "OUTCOME"]);
             for round in self.rounds.iter().take(SHOWN_ROUNDS) {
-                let outcome =
-                    round.outcome.to_owned() + &part(", limited by ", &round.limited_by, "");
+                let outcome = match round.state {
+                    RoundState::Running => "running",
+                    RoundState::Stopped => "stopped",
+                    RoundState::Crashed => "crashed",
+                    _ => round.outcome,
+                };
+                let outcome = outcome.to_owned() + &part(", limited by ", &round.limited_by, "");
                 let (regions, locks) = (Grouped(round.regions), Grouped(round.locks));
                 let took = or(&round.took, "-");
                 table.row([&round.started_at, &round.runner, &took, &regions, &locks, &outcome]);
@@ -162,6 +204,24 @@ impl Report {
         }
         Ok(())
     }
+}
+
+fn lock_lines(locks: &LockStatus) -> Vec<String> {
+    if locks.resolved_ts_off {
+        return vec!["the stores keep no resolved ts, so orphans wait for a GC round".to_owned()];
+    }
+    let lag = locks.resolved_ts_lag.map(|lag| match locks.region {
+        Some(region) => format!("resolved ts {} behind, in region {region}", Age(lag)),
+        None => format!("resolved ts {} behind", Age(lag)),
+    });
+    let oldest = locks.oldest.as_ref().map(|txn| {
+        let (age, start_ts, region) = (Age(txn.age), txn.start_ts, txn.region);
+        format!(
+            "oldest lock {age} old: transaction {start_ts} in region {region}, primary {}",
+            txn.primary
+        )
+    });
+    lag.into_iter().chain(oldest).collect()
 }
 
 /// Writes `lines` in a column, with `label` beside the first.

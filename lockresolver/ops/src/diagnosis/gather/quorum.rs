@@ -1,0 +1,34 @@
+//! Whether the stores that do not answer leave a region without a quorum.
+
+use gcutil::{KeyRange, Listing, RegionId, StoreId};
+
+use super::Reader;
+use crate::diagnosis::facts::ProbedStore;
+
+/// Replicas are spread at random, so stores that share any region share one of the first 16,384.
+const MOST_PAGES: usize = 16;
+
+impl Reader<'_> {
+    /// Returns the first such region, and its stores that are silent.
+    pub(super) async fn no_quorum(
+        &self,
+        stores: &[ProbedStore],
+    ) -> Option<(RegionId, Vec<StoreId>)> {
+        let silent: Vec<_> =
+            stores.iter().filter(|it| it.failure.is_some()).map(|it| it.store.id).collect();
+        let mut unlisted = (!silent.is_empty()).then(KeyRange::all);
+        for _ in 0..MOST_PAGES {
+            let page = Listing::fetch(self.client, unlisted.as_ref()?, Listing::PAGE);
+            let page = self.read("the replicas of the regions", page).await?;
+            for region in page.regions() {
+                let (lost, left): (Vec<_>, Vec<_>) =
+                    self.client.voters(region).into_iter().partition(|it| silent.contains(it));
+                if !lost.is_empty() && lost.len() >= left.len() {
+                    return Some((region.id, lost));
+                }
+            }
+            unlisted = page.rest;
+        }
+        None
+    }
+}
