@@ -17,14 +17,16 @@ use super::scenario::{
 const MOST_STEPS: usize = 32;
 /// How many of the listed calls are the resolver's.
 const RESOLVER_CALLS: usize = 5;
+/// And how many are reclaim's.
+const RECLAIM_CALLS: usize = 4;
 
 pub(super) fn scenario() -> impl Strategy<Value = Scenario> {
     let daemon = Just(Action::Start { job: Choice(Job::Daemon), retention_minutes: 10 });
     let faulty = || prop_oneof![3 => among_clients(), 2 => fault()];
     let steps = prop_oneof![
         1 => steps(daemon, healthy(), Just(Vec::new())),
-        5 => steps(start(), step(among_clients()), last_round(among_clients())),
-        14 => steps(start(), step(faulty()), last_round(fault())),
+        5 => steps(start(), step(among_clients()), last_round(among_clients)),
+        14 => steps(start(), step(faulty()), last_round(fault)),
     ];
     (setup(), steps).prop_map(|(setup, steps)| Scenario { setup, steps })
 }
@@ -62,16 +64,24 @@ fn steps(
 }
 
 /// Ages every lock past the retention and starts a round, so that GC meets them before the faults
-/// stop. The `action` comes in the middle of that round.
-fn last_round(action: impl Strategy<Value = Action>) -> impl Strategy<Value = Vec<Step>> {
-    let round = (call(), action, select(&[1_000, 13_000, 45_000][..]));
-    let round = round.prop_map(|(call, action, lasts_ms)| {
-        vec![
-            at_once(Action::Jump { seconds: 660 }),
-            at_once(Action::Start { job: Choice(Job::GcOnce), retention_minutes: 10 }),
+/// stop. Reclaim may follow. An `action` comes in the middle of each.
+fn last_round<S: Strategy<Value = Action>>(action: fn() -> S) -> impl Strategy<Value = Vec<Step>> {
+    let once = |job, call, action, lasts_ms| {
+        [
+            at_once(Action::Start { job: Choice(job), retention_minutes: 10 }),
             Step { after_ms: 0, at: Some(call), action },
             Step { after_ms: lasts_ms, at: None, action: Action::Flush },
         ]
+    };
+    let reclaim_call = select(&Rpc::ALL[Rpc::ALL.len() - RECLAIM_CALLS..]).prop_map(Choice);
+    let reclaim = option::weighted(0.3, (reclaim_call, action()));
+    let round = (call(), action(), select(&[1_000, 13_000, 45_000][..]), reclaim);
+    let round = round.prop_map(move |(call, action, lasts_ms, reclaim)| {
+        let mut steps = vec![at_once(Action::Jump { seconds: 660 })];
+        steps.extend(once(Job::GcOnce, call, action, lasts_ms));
+        let reclaim = reclaim.map(|(call, action)| once(Job::ReclaimOnce, call, action, 25_000));
+        steps.extend(reclaim.into_iter().flatten());
+        steps
     });
     option::of(round).prop_map(Option::unwrap_or_default)
 }

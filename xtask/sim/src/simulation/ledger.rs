@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use gcutil::{Key, Lock, Timestamp};
-use mockstore::{Cluster, Fate, Txn};
+use mockstore::{Cluster, Fate, Rpc, Txn};
 
 use super::coverage::Path;
 
@@ -100,6 +100,25 @@ impl Ledger {
                     return Err(format!(
                         "{key} at {snapshot} is {found:?}, not {start_ts}'s write"
                     ));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads each key from each replica's files, at every snapshot that GC still allows.
+    pub fn check_replicas(&self, cluster: &Cluster) -> Result<(), String> {
+        if cluster.count(Rpc::Compact) == 0 {
+            return Ok(());
+        }
+        for entry in &self.entries {
+            let TxnState::Committed(commit_ts) = entry.state else { continue };
+            let snapshot = commit_ts.max(cluster.gc_safe_point());
+            for key in &entry.written {
+                let expected = cluster.read(key, snapshot);
+                let differs = |&store: &u64| cluster.read_replica(store, key, snapshot) != expected;
+                if let Some(store) = cluster.region(key).replicas.into_iter().find(differs) {
+                    return Err(format!("compaction changed {key} at {snapshot} on store {store}"));
                 }
             }
         }

@@ -11,7 +11,7 @@
 //!
 //! | Module | Checks |
 //! |---|---|
-//! | `ledger` | a transaction ends all-or-nothing, a live one is spared, and committed data stays |
+//! | `ledger` | a transaction ends all-or-nothing, a live one is spared, and committed data stays on every replica |
 //! | `safe_points` | safe points and checkpoint only rise, and pass no lock, hold or commit not in storage |
 //! | `observed_resolver`, `reports` | no commit is pushed, each error has a cause, a healthy cluster sees no extra scan |
 //! | `inspection` | listing and planning write nothing, and the listing has every lock |

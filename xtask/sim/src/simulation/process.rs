@@ -13,9 +13,11 @@ use futures::FutureExt;
 use futures::task::AtomicWaker;
 use gcutil::{Clock, KeyRange, Policy, SweepOptions, Sweeper};
 use gcworker::{Event, Worker};
+use janitor::Janitor;
 use lockresolver::Resolver;
 use locktide_client::Client;
 use mockstore::{Cluster, Host, Node};
+use reclaim::Reclaimer;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
@@ -133,8 +135,26 @@ impl Program {
             worker.run(Arc::new(client.clone()), shutdown.clone(), on_event).await;
         };
         let advance = |mode| self.advance(&client, &resolver, mode, shutdown.clone());
+        let clean = async {
+            let backend = janitor::Backend::new(client.clone(), resolver.clone());
+            let mut janitor =
+                Janitor::new(backend, Default::default()).expect("the defaults are valid");
+            let on_event = |event| _ = self.world.with(|world| world.note_janitor(event));
+            janitor.run(Arc::new(client.clone()), shutdown.clone(), on_event).await;
+        };
+        let reclaimer = Reclaimer::new(reclaim::Backend::new(client.clone()), Default::default());
+        let reclaimer = reclaimer.expect("the defaults are valid");
+        let on_reclaim = |event| _ = self.world.with(|world| world.note_reclaim(event));
         match self.job {
-            Job::Daemon => drop(futures::join!(collect, advance(Mode::Campaign))),
+            Job::Daemon => {
+                let reclaim = reclaimer.run(Arc::new(client.clone()), shutdown.clone(), on_reclaim);
+                futures::join!(collect, advance(Mode::Campaign), clean, reclaim);
+            }
+            Job::Janitor => clean.await,
+            Job::ReclaimOnce => on_reclaim(match reclaimer.run_once(shutdown.clone()).await {
+                Ok(report) => reclaim::Event::Run(report.into()),
+                Err(error) => reclaim::Event::RunFailed(error),
+            }),
             Job::GcDaemon => collect.await,
             Job::Advancer => advance(Mode::Campaign).await,
             Job::TakeOverAdvancer => advance(Mode::TakeOver).await,

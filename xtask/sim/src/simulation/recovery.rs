@@ -45,7 +45,7 @@ pub(super) async fn recover(world: &Mutex<World>) -> Result<(), String> {
     let World { cluster, ledger, .. } = &*world.lock();
     match cluster.locks().first() {
         Some(lock) => Err(format!("{}'s lock on {} outlasted GC", lock.start_ts, lock.key)),
-        None => ledger.check_reads(cluster),
+        None => ledger.check_reads(cluster).and_then(|()| ledger.check_replicas(cluster)),
     }
 }
 

@@ -2,7 +2,9 @@
 
 use advancer::Problem;
 use gcworker::{Error, Event, Outcome, Report};
+use janitor::Orphan;
 use mockstore::Rpc;
+use reclaim::Setback;
 
 use super::coverage::Milestone;
 use super::world::World;
@@ -37,6 +39,47 @@ impl World {
                 Problem::CheckpointCollected { .. } => self.is_backup_broken = true,
                 other => self.fail(format!("the advancer reports that {other}")),
             }
+        }
+    }
+
+    pub fn note_janitor(&mut self, event: janitor::Event) {
+        self.log(|| format!("janitor: {event:?}"));
+        match event {
+            janitor::Event::Tick(report) => {
+                self.coverage
+                    .note_times(Milestone::JanitorEndedOrphan, report.cleared.len() as u64);
+                let now = self.cluster.now();
+                let is_young =
+                    |it: &&Orphan| now.duration_since(it.start_ts) < janitor::Config::YOUNG;
+                if let Some(orphan) = report.cleared.iter().find(is_young) {
+                    self.fail(format!("the janitor ended {}, which is young", orphan.start_ts));
+                }
+                report
+                    .stores
+                    .iter()
+                    .filter_map(|it| it.error.as_ref())
+                    .for_each(|it| self.check_error(it));
+            }
+            janitor::Event::TickFailed(error) => self.check_error(&error),
+            _ => {}
+        }
+    }
+
+    pub fn note_reclaim(&mut self, event: reclaim::Event) {
+        self.log(|| format!("reclaim: {event:?}"));
+        match event {
+            reclaim::Event::Run(report) => {
+                self.coverage.note_times(Milestone::VersionReclaimed, report.reclaimed_versions());
+                for setback in report.stores.iter().filter_map(|store| store.setback.as_ref()) {
+                    if let Setback::Failed(error) = setback {
+                        self.coverage.note(Milestone::ReclaimLeftStore);
+                        self.check_error(error);
+                    }
+                }
+                self.require(self.ledger.check_replicas(&self.cluster));
+            }
+            reclaim::Event::RunFailed(reclaim::Error::Cluster(error)) => self.check_error(&error),
+            _ => {}
         }
     }
 

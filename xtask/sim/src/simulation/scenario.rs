@@ -146,6 +146,7 @@ listed! {
 listed! {
     /// What a process runs.
     Job {
+        /// All four jobs.
         Daemon,
         GcDaemon,
         Advancer,
@@ -155,6 +156,9 @@ listed! {
         GcOnce,
         /// Expired-only sweeps of every key, again and again with one resolver.
         ResolveExpired,
+        Janitor,
+        /// One run outside the election, as `locktide reclaim` makes.
+        ReclaimOnce,
     }
 }
 
@@ -209,7 +213,7 @@ impl Listed for Effect {
     ];
 }
 
-/// The calls on which a round or a tick turns. Those of the resolver come first.
+/// The calls on which a round or a tick turns. The resolver's come first, and reclaim's last.
 impl Listed for Rpc {
     const ALL: &[Self] = &[
         Self::ScanLock,
@@ -231,6 +235,12 @@ impl Listed for Rpc {
         Self::GetLastFlushTsOfRegion,
         Self::SubscribeFlushEvent,
         Self::FlushNow,
+        Self::GetStoreSafeTs,
+        Self::GetRegionReadProgress,
+        Self::Compact,
+        Self::GetRangeProperties,
+        Self::ScanMvcc,
+        Self::GetMetrics,
     ];
 }
 
