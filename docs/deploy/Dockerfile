@@ -1,13 +1,13 @@
 # From the repository's root: docker build -f docs/deploy/Dockerfile -t locktide .
 
 # Both images are Debian 12, so the program runs on the C library that it was linked with.
-FROM docker.io/library/rust:1.95-bookworm AS build
+FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
 RUN CARGO_PROFILE_RELEASE_STRIP=debuginfo \
     cargo build --release --locked --package locktide --no-default-features
 
-FROM gcr.io/distroless/cc-debian12:nonroot
+FROM debian:12-slim
 COPY --from=build /src/target/release/locktide /usr/local/bin/locktide
 # Kubernetes can tell that a user is not root only from a number.
 USER 65532:65532

@@ -44,6 +44,13 @@ groups:
         annotations:
           summary: Another program moves the GC safe point, and may ignore the retention and the holds.
 
+      - alert: LocktideRegionPinned
+        expr: max by (job, region, cause, txn) (locktide_pinned_region_lag_seconds) > 10 * 60
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Region {{ $labels.region }} has been pinned for over 10 minutes ({{ $labels.cause }} {{ $labels.txn }}). Run `locktide status`.
+
       - alert: LocktideReclaimLeavesStore
         expr: max by (job, store, reason) (locktide_reclaim_store_left)
         for: 2h

@@ -183,6 +183,22 @@ tests:
           - { labels: '{alertname="LocktideBackupPaused", task="pitr"}', value: 1 }
           - { labels: '{alertname="LocktideBackupPausedTooLong", task="pitr"}', value: 1 }
 
+  - name: a region that stays pinned is named with its transaction
+    interval: 1m
+    input_series:
+      - series: locktide_build_info{job="kv"}
+        values: 1x60
+      - series: locktide_pinned_region_lag_seconds{job="kv", region="9", cause="live_transaction", txn="77"}
+        values: 60+60x60
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 10m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{alertname="LocktideRegionPinned"}', value: 1 }
+
   - name: a hold that nobody renews pages six hours before it lapses
     interval: 1m
     input_series:

@@ -26,9 +26,11 @@ JOB = "cluster-a"
 ANY_PORT = "127.0.0.1:0"
 # Only a failure waits this long. Prometheus starts to scrape after 5 s.
 PATIENCE_SECONDS = 60
-DAEMON = "run --retention 1h --reader-wait 0s --gc-interval 1s --tick-interval 200ms"
-# What the mock is told: garbage for GC to settle, and a backup for the advancer.
-WORK = ["plant mixed 20 2", "advance 2h", "start-task pitr"]
+DAEMON = "run --retention 1h --reader-wait 0s --gc-interval 1s --tick-interval 200ms --reclaim"
+# What the mock is told: work for GC, reclaim, the janitor and the advancer.
+WORK = ["plant mixed 20 2", "overwrite 200 3", "advance 2h", "start-task pitr"]
+# A live transaction for the janitor to name. It is younger than the retention.
+WORK += ["prewrite busy 1h", "advance 2m"]
 
 
 class Query(NamedTuple):

@@ -8,7 +8,7 @@ namespace: tidb-cluster
 
 images:
   - name: locktide
-    newName: registry.example.com/locktide
+    newName: your-registry/locktide
     newTag: "1"
 
 resources:

@@ -3,7 +3,9 @@
 //! A mock says nothing of how long a real store takes, so no run here is timed. `--real` hands
 //! over to the testbed, which times a real cluster.
 
+mod mock;
 mod round;
+mod space;
 mod sweep;
 
 use std::ffi::OsString;
@@ -12,12 +14,13 @@ use std::process::Command;
 use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
 
-pub use self::round::print_usage;
+pub use self::mock::print_usage;
 use crate::build::{self, Profile};
 use crate::process::finish;
 
 /// What `--small` divides every size by.
 const SMALL_DIVISOR: u64 = 100;
+const MEMORY_LIMIT_MIB: u64 = 100;
 
 /// Options of `cargo xtask bench`.
 #[derive(Debug, clap::Args)]
@@ -40,6 +43,8 @@ pub struct Args {
 enum Part {
     /// The requests and the memory of a GC round
     Sweep,
+    /// The requests and the memory of `space`
+    Space,
     /// The lock scans, the lag and the memory of the advancer
     Backup,
 }
@@ -51,6 +56,7 @@ pub fn run(args: &Args) -> Result<()> {
     for part in if args.parts.is_empty() { Part::value_variants() } else { &args.parts } {
         is_met &= match part {
             Part::Sweep => sweep::run(&build::binary("locktide", profile)?, divisor)?,
+            Part::Space => space::run(&build::binary("locktide", profile)?, divisor)?,
             Part::Backup => log_backup(profile, divisor)?,
         };
     }
@@ -67,4 +73,15 @@ fn log_backup(profile: Profile, divisor: u64) -> Result<bool> {
         Some(1) => Ok(false),
         _ => bail!("the log-backup benchmark failed ({status})"),
     }
+}
+
+/// Prints each figure's name, its limit and its value, and tells whether all are within their limits.
+fn print_targets(targets: &[(&str, u64, u64)]) -> bool {
+    println!("\n| Target | At most | Measured | Verdict |\n|---|---:|---:|---|");
+    for (what, limit, measured) in targets {
+        let verdict = if measured <= limit { "met" } else { "MISSED" };
+        println!("| {what} | {limit} | {measured} | {verdict} |");
+    }
+    println!();
+    targets.iter().all(|(_, limit, measured)| measured <= limit)
 }

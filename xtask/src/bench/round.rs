@@ -1,28 +1,14 @@
 //! One GC round of `locktide gc` on a fresh `locktide mock`, and a check of what it leaves.
 
 use std::collections::BTreeMap;
-use std::env;
-use std::ffi::OsString;
 use std::path::Path;
-use std::process::Command;
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use nix::sys::resource::{UsageWho, getrusage};
-use nix::sys::time::TimeValLike;
-use serde::{Deserialize, Serialize};
+use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use crate::process::{Background, Run, without_locktide_env};
+use super::mock::{Mock, Usage};
 
-/// With latency many requests are in flight at once, which is what takes memory, and what could
-/// have two regions ask about one transaction.
-const MOCK: &str = "mock --listen 127.0.0.1:0 --read-latency 1ms --write-latency 5ms";
 const GC: &str = "gc --retention 1h --reader-wait 0s --store-concurrency 64";
-/// Planting a million locks is the slowest thing that the mock is asked.
-const PATIENCE: Duration = Duration::from_secs(120);
-/// The unit of `ru_maxrss`.
-const RSS_PER_MIB: u64 = if cfg!(target_os = "macos") { 1 << 20 } else { 1 << 10 };
 
 /// A cluster, and the crashed transactions in it.
 #[derive(Clone, Copy)]
@@ -40,64 +26,23 @@ pub struct Round {
     pub usage: Usage,
 }
 
-#[derive(Deserialize, Serialize)]
-pub struct Usage {
-    pub peak_mib: u64,
-    pub cpu_seconds: f64,
-}
-
 impl Round {
     /// Fails unless the round scans every region and ends every transaction rightly.
     pub fn run(locktide: &Path, workload: Workload) -> Result<Self> {
         let Workload { regions, shape, transactions, locks_each } = workload;
-        let mut command = without_locktide_env(locktide);
-        command.args(MOCK.split(' ')).arg(format!("--regions={regions}"));
-        let mut mock = Background::spawn(&mut command)?;
-        let greeting = mock.line(PATIENCE)?;
-        let pd = greeting.split(' ').find(|word| word.starts_with("127.0.0.1:"));
-        let pd = pd.with_context(|| format!("no PD address in {greeting:?}"))?;
+        let mut mock = Mock::start(locktide, regions)?;
         if transactions > 0 {
-            ask(&mut mock, &format!("plant {shape} {transactions} {locks_each}"))?;
+            mock.ask(&format!("plant {shape} {transactions} {locks_each}"))?;
         }
-        ask(&mut mock, "advance 2h")?;
-
-        let mut gc = without_locktide_env(&env::current_exe()?);
-        gc.arg("usage").arg(locktide).args(GC.split(' ')).args(["--pd", pd]);
-        let usage = serde_json::from_str(&gc.read()?)?;
-
-        let mut counters = ask(&mut mock, "counters")?;
-        check(workload, &counters, &ask(&mut mock, "audit")?, &ask(&mut mock, "safe-points")?)?;
-        Ok(Self { requests: serde_json::from_value(counters["requests"].take())?, usage })
+        mock.ask("advance 2h")?;
+        let usage = mock.measure(GC)?;
+        check(workload, &mock.ask("counters")?, &mock.ask("audit")?, &mock.ask("safe-points")?)?;
+        Ok(Self { requests: mock.requests()?, usage })
     }
 
     pub fn count(&self, rpc: &str) -> u64 {
         self.requests.get(rpc).copied().unwrap_or(0)
     }
-}
-
-/// Runs `command`, and prints what it used.
-///
-/// The kernel reports the peak memory of a process's children as one maximum, so each measured
-/// program needs a parent of its own.
-pub fn print_usage(command: &[OsString]) -> Result<()> {
-    let (program, arguments) = command.split_first().context("name a program")?;
-    Command::new(program).args(arguments).read()?;
-    let used = getrusage(UsageWho::RUSAGE_CHILDREN)?;
-    let usage = Usage {
-        peak_mib: u64::try_from(used.max_rss())?.div_ceil(RSS_PER_MIB),
-        cpu_seconds: (used.user_time() + used.system_time()).num_microseconds() as f64 / 1e6,
-    };
-    println!("{}", serde_json::to_string(&usage)?);
-    Ok(())
-}
-
-fn ask(mock: &mut Background, command: &str) -> Result<Value> {
-    mock.send(command)?;
-    let reply: Value = serde_json::from_str(&mock.line(PATIENCE)?)?;
-    if let Some(error) = reply.get("error") {
-        bail!("the mock refused `{command}`: {error}");
-    }
-    Ok(reply)
 }
 
 fn check(workload: Workload, counters: &Value, audit: &Value, safe_points: &Value) -> Result<()> {

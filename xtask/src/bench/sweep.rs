@@ -4,12 +4,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::MEMORY_LIMIT_MIB;
 use super::round::{Round, Workload};
 
 /// The requests that settle locks. All others go to PD and etcd, or open a stream.
 const STORE_RPCS: [&str; 5] =
     ["ScanLock", "CheckTxnStatus", "CheckSecondaryLocks", "ResolveLock", "PessimisticRollback"];
-const MEMORY_LIMIT_MIB: u64 = 100;
 /// Ten times the regions may take this much CPU time, in percent. The rest is room for noise.
 const GROWTH_PERCENT: u64 = 1200;
 
@@ -48,14 +48,7 @@ pub fn run(locktide: &Path, divisor: u64) -> Result<bool> {
         rounds.push((workload, round));
     }
 
-    println!("\n| Target | At most | Measured | Verdict |\n|---|---:|---:|---|");
-    let targets = targets(&rounds);
-    for (what, limit, measured) in targets {
-        let verdict = if measured <= limit { "met" } else { "MISSED" };
-        println!("| {what} | {limit} | {measured} | {verdict} |");
-    }
-    println!();
-    Ok(targets.iter().all(|(_, limit, measured)| measured <= limit))
+    Ok(super::print_targets(&targets(&rounds)))
 }
 
 fn describe(Workload { shape, transactions, locks_each, .. }: Workload) -> String {

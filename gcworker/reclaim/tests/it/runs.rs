@@ -67,6 +67,7 @@ async fn reads_at_the_safe_point_and_after_it_stay_as_they_were() {
     }
     let read = || {
         let keys = ["a", "b", "c", "d", "f"].map(|prefix| format!("{prefix}0007"));
+        let snapshots = &snapshots;
         let at = |store| {
             keys.iter().flat_map(move |key| snapshots.iter().map(move |&ts| (store, key, ts)))
         };

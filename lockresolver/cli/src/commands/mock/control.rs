@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use super::workload::{Shape, Workload};
+use super::workload::{Shape, Workload, overwrite};
 use crate::output::Output;
 use crate::parse;
 
@@ -44,6 +44,16 @@ enum Command {
     Locks,
     /// Spread crashed transactions over the regions; SHAPE is mixed, committed or pessimistic
     Plant { shape: Shape, transactions: u32, locks_each: u32 },
+    /// Prewrite one key, in a transaction that lives for this long
+    Prewrite {
+        key: String,
+        #[arg(value_name = "TTL", value_parser = parse::duration)]
+        ttl: Duration,
+    },
+    /// Spread keys over the regions and write each several times, which leaves garbage
+    Overwrite { keys: u32, times: u32 },
+    /// Write the stores' memtables to files
+    FlushMemtables,
     /// Count the planted transactions that ended right, are still locked, or ended wrong
     Audit,
     /// Show the txn and GC safe points
@@ -138,6 +148,18 @@ impl Command {
             Self::Plant { shape, transactions, locks_each } => {
                 workload.plant(cluster, shape, transactions, locks_each)?;
                 Self::Locks.run(cluster, workload)?
+            }
+            Self::Prewrite { key, ttl } => {
+                let mut txn = cluster.begin([key]).ttl(ttl);
+                txn.prewrite_all()?;
+                json!({"start_ts": txn.start_ts()})
+            }
+            Self::Overwrite { keys, times } => {
+                json!({"versions": overwrite(cluster, keys, times)?})
+            }
+            Self::FlushMemtables => {
+                cluster.flush_memtables();
+                json!({"flushed": cluster.stores()})
             }
             Self::Audit => json!(workload.audit()),
             Self::SafePoints => json!({

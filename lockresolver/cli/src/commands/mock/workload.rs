@@ -1,12 +1,16 @@
-//! Crashed transactions in bulk, and a check of what became of them.
+//! Garbage and crashed transactions in bulk, and a check of what became of the transactions.
+
+use std::collections::BTreeSet;
 
 use anyhow::ensure;
 use locktide_ops::gcutil::Key;
 use mockstore::{Cluster, Fate, Refused, Txn, region_key};
 use serde::Serialize;
 
-/// A lock costs the mock a few hundred bytes.
+/// A lock or a version costs the mock a few hundred bytes.
 const MAX_LOCKS: u64 = 10_000_000;
+const MAX_VERSIONS: u64 = 2_000_000;
+const VALUE_BYTES: usize = 100;
 
 /// The state in which the clients crashed.
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -129,6 +133,21 @@ impl Crash {
         };
         Ok((txn, commit_ts.map_or(Fate::RolledBack, Fate::Committed)))
     }
+}
+
+/// Commits `keys` keys `times` times each, and returns how many versions that makes.
+pub fn overwrite(cluster: &Cluster, keys: u32, times: u32) -> anyhow::Result<u64> {
+    let total = u64::from(keys) * u64::from(times);
+    ensure!((1..=MAX_VERSIONS).contains(&total), "write 1 to {MAX_VERSIONS} versions, not {total}");
+    // The suffix keeps them clear of the planted locks.
+    let regions = cluster.region_count();
+    let keys =
+        Vec::from_iter((0..keys as usize).map(|n| [key(n, regions).as_bytes(), b"w"].concat()));
+    let locked =
+        BTreeSet::from_iter(cluster.locks().into_iter().map(|lock| lock.key.as_bytes().to_vec()));
+    ensure!(!keys.iter().any(|key| locked.contains(key)), "one of those keys is locked");
+    (0..times).for_each(|_| _ = cluster.put_many(&keys, VALUE_BYTES));
+    Ok(total)
 }
 
 fn key(serial: usize, regions: usize) -> Key {
