@@ -60,7 +60,7 @@ async fn a_longer_retention_does_not_finish_the_round_of_a_shorter_one() {
         let published = cluster.txn_safe_point();
         let record = client.recent().await.unwrap().remove(0);
         assert_eq!((record.outcome, record.granted), (RoundOutcome::Unfinished, Some(published)));
-        let between = cluster.begin(["a"]).aged(HOUR / 2).leave(Debris::Prewritten);
+        let between = cluster.begin(["a"]).aged(HOUR / 2).ttl(HOUR).leave(Debris::Prewritten);
         let target = ago(&cluster, HOUR);
 
         let report = worker(&cluster, HOUR).await.run_once().await.unwrap();

@@ -68,7 +68,7 @@ async fn a_hold_limits_the_round_and_spares_the_transaction_that_starts_at_it() 
         let cluster = cluster(api);
         let at = ago(&cluster, HOUR);
         let txns = [(at.prev(), "a"), (at, "b"), (at.next(), "c")].map(|(start_ts, key)| {
-            cluster.begin([key]).started_at(start_ts).leave(Debris::Prewritten)
+            cluster.begin([key]).started_at(start_ts).ttl(2 * HOUR).leave(Debris::Prewritten)
         });
         cluster.set_hold("dump", at, HOUR);
 

@@ -127,6 +127,8 @@ async fn a_running_backup_is_held_again_until_it_passes_the_lag_limit() {
     sleep(HOUR / 4).await;
     let started = mock.br_log_start("pitr", [("a", "z")]);
     let state = async || cluster.overview().await.unwrap().backups[0].state;
+    // A store that flushes renews a hold of its own.
+    (1..=3).for_each(|store| mock.break_backup(store, mockstore::BackupFault::FlushesFail));
 
     // Each jump is an outage in which the last hold lapses. No advancer ever comes.
     for hours in [20, 25] {

@@ -42,7 +42,7 @@ async fn a_store_that_has_not_learned_the_safe_point_is_not_compacted() {
     let cluster = cluster();
     cluster.set_store_poll_interval(600 * MINUTE);
     overwrite(&cluster, "a", 5);
-    reclaimer(&cluster).await.space().await.unwrap();
+    cluster.advance_clock(MINUTE);
     cluster.force_gc_safe_point(cluster.now());
     assert_eq!(setbacks(&run(&cluster).await), [Some("safe_point_unknown"); 3]);
     assert_eq!(cluster.count(Rpc::Compact), 0);

@@ -12,6 +12,8 @@ use crate::support::*;
 #[tokio::test(start_paused = true)]
 async fn every_replica_ends_with_the_live_data_and_a_second_run_does_nothing() {
     let cluster = littered();
+    // A store measures its size every ten seconds.
+    sleep(MINUTE).await;
     let report = run(&cluster).await;
 
     assert_eq!((report.ending, stored(&cluster)), (Ending::Finished, vec![CLEAN; 3]));

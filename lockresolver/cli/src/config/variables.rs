@@ -43,7 +43,8 @@ pub fn accept(flag: Arg) -> Arg {
         // flag, and in place of the file's value.
         Some((value, tidied)) if value != tidied => {
             let tidied: &'static str = tidied.to_owned().leak();
-            flag.env(None).default_value(tidied).hide_default_value(true).required(false)
+            let is_shown = flag.get_action().takes_values();
+            flag.env(None).default_value(tidied).hide_default_value(is_shown).required(false)
         }
         _ => flag.hide_env_values(true),
     }

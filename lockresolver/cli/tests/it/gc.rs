@@ -49,7 +49,8 @@ async fn a_hold_that_limits_a_round_is_named_and_one_that_stops_it_is_status_3()
     assert!(cluster.set_hold("ticdc\x1b[2J", held, HOUR));
 
     let limited = round(&cluster, "").run().await.exits(0);
-    let limited = limited.prints(&["GC advanced", "3d old", "hold \"ticdc", "as it compacts"]);
+    let limited =
+        limited.prints(&["GC advanced", "3d old", "hold \"ticdc", "run `locktide reclaim`"]);
     assert!(!limited.stdout.contains('\x1b'));
     assert_eq!(cluster.gc_safe_point(), held);
 
@@ -137,8 +138,9 @@ async fn an_interrupted_round_leaves_the_safe_point_and_the_next_one_finishes() 
         waiting.signal(signal);
         waiting.finish().await.exits(1).logs(&[signal.as_str(), "safe point stays"]);
         assert_eq!(cluster.gc_safe_point(), Timestamp::ZERO);
-        let status = locktide("status").on(&cluster).run().await;
-        status.prints(&[&format!("failed: stopped by {signal}")]);
+        let status = locktide("status --json").on(&cluster).run().await.json();
+        assert_eq!(status["rounds"][0]["state"], "stopped");
+        assert_eq!(status["rounds"][0]["error"], format!("stopped by {signal}"));
 
         round(&cluster, "").run().await.exits(0);
         assert_eq!(cluster.gc_safe_point(), cluster.txn_safe_point());

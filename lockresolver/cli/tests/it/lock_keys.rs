@@ -114,7 +114,7 @@ async fn a_dry_run_changes_nothing_and_foretells_the_real_one() {
     assert_only_looked(&cluster);
 
     let report = run("locks resolve --json", &cluster).await.json();
-    for field in ["committed", "rolled_back", "released", "alive"] {
+    for field in ["alive", "committed", "rolled_back", "released"] {
         assert_eq!(forecast[field], report[field], "{field}");
         assert!(report[field] != 0 && report[field] != json!([]), "{field}");
     }

@@ -42,7 +42,7 @@ async fn with_gc_off_it_clears_an_orphan_and_spares_a_live_transaction() {
     live.heartbeat(60 * MINUTE).unwrap();
     cluster.advance_clock(MINUTE);
 
-    let mut daemon = Daemon::start(&cluster, "").await;
+    let mut daemon = Daemon::start(&cluster, "--no-janitor").await;
     eventually("the orphan is gone", async || orphan.fate() == Fate::RolledBack).await;
     checkpoint_reaches(&cluster, live.start_ts()).await;
     daemon.ticks_on().await;
@@ -167,7 +167,10 @@ async fn a_paused_backup_is_warned_of_by_name_as_its_hold_runs_out() {
     daemon.process.logged(r#""pitr" is paused, and its hold lapses in"#).await;
     cluster.advance_clock((22 * 60 + 30) * MINUTE);
     daemon.process.logged("its hold lapses in 1h ").await;
+    // A jump of hours in the middle of a round would come between its check and its claim.
+    daemon.process.terminate().await;
     cluster.advance_clock(120 * MINUTE);
+    let mut daemon = Daemon::start(&cluster, QUICK_GC).await;
     daemon.process.logged(r#"and then breaks backup task "pitr""#).await;
     eventually("the gauge falls", async || daemon.value(protection).await == Some(0.0)).await;
     assert!(Some(cluster.txn_safe_point()) < checkpoint(&cluster));
@@ -209,7 +212,7 @@ async fn a_region_that_is_freed_takes_one_line_that_names_it() {
     let cluster = backed_up().await;
     cluster.plant(Debris::Prewritten, ["x"]);
     cluster.advance_clock(MINUTE);
-    let daemon = Daemon::start(&cluster, "").await;
+    let daemon = Daemon::start(&cluster, "--no-janitor").await;
     checkpoint_reaches(&cluster, cluster.now()).await;
 
     let log = daemon.process.terminate().await.stderr;

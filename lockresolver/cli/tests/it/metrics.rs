@@ -18,8 +18,16 @@ const TARGET_LABELS: [&str; 2] = ["job", "instance"];
 /// Returns the metrics of a daemon that has done some of everything.
 async fn busy_metrics() -> String {
     let cluster = serve(Cluster::builder().flush_interval(Duration::from_millis(200))).await;
+    (0..3).for_each(|_| _ = cluster.put_many((0..100).map(|n| format!("k{n}")), 10));
+    cluster.stores().into_iter().for_each(|store| cluster.set_disk_space(store, 1 << 30, 0));
+    cluster.force_gc_safe_point(cluster.now());
+    cluster.advance_clock(2 * HOUR);
+    // It lies outside the backup.
+    cluster.begin(["~"]).aged(HOUR / 6).ttl(HOUR).leave(Debris::Prewritten);
     let started = cluster.br_log_start("pitr", [("a", "z")]).get() as f64;
-    let daemon = Daemon::start(&cluster, QUICK_GC).await;
+    let daemon = Daemon::start(&cluster, &format!("{QUICK_GC} --reclaim")).await;
+    daemon.reaches(r#"locktide_reclaim_runs_total{outcome="partial"}"#, 1.0).await;
+    daemon.reaches("locktide_oldest_lock_age_seconds", 600.0).await;
     daemon.reaches(r#"tidb_log_backup_external_storage_checkpoint{task="pitr"}"#, started).await;
     daemon.reaches("locktide_gc_last_sweep_seconds", 0.0).await;
     daemon.reaches(r#"tidb_log_backup_last_checkpoint{task="pitr"}"#, 1.0).await;
@@ -76,8 +84,8 @@ async fn the_dashboard_the_alerts_and_the_page_match_what_is_served() {
     }
     check_query(dashboard["templating"]["list"][1]["query"].as_str().unwrap(), "", &metrics);
 
-    let (alerts, page) =
-        (project_file("docs/deploy/alerts.yml"), project_file("docs/operating.md"));
+    let alerts = project_file("docs/deploy/alerts.yml");
+    let page = project_file("docs/monitoring.md") + &project_file("docs/space.md");
     let rules: Vec<_> = alerts.split("- alert: ").skip(1).collect();
     assert!(!rules.is_empty());
     for rule in rules {
@@ -140,7 +148,7 @@ async fn the_counters_follow_the_rounds() {
     let cluster = serve(Cluster::builder()).await;
     cluster.plant(Debris::PrimaryCommitted, ["a", "b", "c"]);
     cluster.advance_clock(2 * HOUR);
-    let daemon = Daemon::start(&cluster, QUICK_GC).await;
+    let daemon = Daemon::start(&cluster, &format!("{QUICK_GC} --no-janitor")).await;
     daemon.reaches("locktide_gc_regions_total", 2.0).await;
     assert_contains(
         &daemon.metrics().await,
@@ -178,4 +186,15 @@ async fn a_standby_exports_each_state_of_a_backup() {
     shows("broken").await;
     cluster.etcd().set_backup_checkpoint("pitr", cluster.now().saturating_add(HOUR));
     shows("invalid").await;
+}
+
+#[tokio::test]
+async fn the_janitor_runs_by_default_and_counts_what_it_clears() {
+    let cluster = serve(Cluster::builder()).await;
+    cluster.plant(Debris::PrimaryCommitted, ["a", "b"]);
+    cluster.advance_clock(HOUR);
+    let mut daemon = Daemon::start(&cluster, "--no-advancer").await;
+    daemon.reaches(r#"locktide_janitor_transactions_total{outcome="committed"}"#, 1.0).await;
+    daemon.process.logged(r#"committed an orphan, 1h old, on "b""#).await;
+    assert_eq!(cluster.lock_count(), 0);
 }

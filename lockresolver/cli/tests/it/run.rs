@@ -156,7 +156,7 @@ async fn gc_is_refused_while_tidb_runs_and_starts_once_it_is_gone() {
 #[tokio::test]
 async fn it_says_so_when_it_has_nothing_to_do() {
     let cluster = serve(Cluster::builder()).await;
-    let daemon = Daemon::start(&cluster, "").await;
+    let daemon = Daemon::start(&cluster, "--no-janitor").await;
     daemon.ticks_on().await;
     assert_eq!(candidates(&cluster), [0, 1]);
     let log = daemon.process.terminate().await.exits(0).logs(&["GC is off"]).stderr;
@@ -196,7 +196,7 @@ async fn json_logs_are_one_object_a_line_and_hold_no_credentials() {
 async fn bad_settings_end_it_before_it_sends_anything() {
     let cluster = serve(Cluster::builder()).await;
     for (flags, cause) in [
-        ("--no-advancer", "nothing to do"),
+        ("--no-advancer --no-janitor", "nothing to do"),
         ("--observe --take-ownership", "cannot be used with"),
         ("--observe --no-advancer", "at most one"),
         ("--tick-interval 12", "12 has no unit"),

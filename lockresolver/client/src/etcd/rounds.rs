@@ -84,9 +84,10 @@ struct Stored {
     committed: u64,
     rolled_back: u64,
     error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     runner_kind: Option<String>,
     /// Not an outcome of its own: earlier releases skip a round whose outcome they do not know.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     stopped: bool,
 }
 

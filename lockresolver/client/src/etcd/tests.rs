@@ -48,7 +48,7 @@ proptest! {
     }
 
     #[test]
-    fn a_damaged_round_is_refused_or_can_be_stored_again(index in 0..16usize, damage in field()) {
+    fn a_damaged_round_is_refused_or_can_be_stored_again(index in 0..14usize, damage in field()) {
         let stored = rounds::encode(&round(1, "db-1".into(), 2)).unwrap();
         let mut stored: Value = serde_json::from_slice(&stored).unwrap();
         *stored.as_object_mut().unwrap().values_mut().nth(index).unwrap() = damage;

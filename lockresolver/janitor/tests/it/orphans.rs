@@ -78,9 +78,9 @@ async fn a_heartbeating_transaction_survives_and_goes_a_minute_after_its_last_be
     let _janitor = Running::on(&cluster).await;
     let [mut finishing, mut crashing] =
         [["a", "x"], ["b", "y"]].map(|keys| cluster.plant(Debris::Prewritten, keys));
-    for second in 0..600 {
-        finishing.heartbeat(SECOND * (second + 3)).unwrap();
-        crashing.heartbeat(SECOND * (second + 3)).unwrap();
+    for _ in 0..600 {
+        finishing.heartbeat(SECOND * 3).unwrap();
+        crashing.heartbeat(SECOND * 3).unwrap();
         sleep(SECOND).await;
     }
     finishing.commit_all().expect("it was left alone");

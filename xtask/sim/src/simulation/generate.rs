@@ -105,7 +105,7 @@ fn step(action: impl Strategy<Value = Action>) -> impl Strategy<Value = Step> {
 
 /// A healthy cluster that is busy with short transactions.
 fn healthy() -> impl Strategy<Value = Step> {
-    let complete = plan().prop_filter("it leaves locks", |plan| plan.finish.0 != Finish::Relocking);
+    let complete = plan().prop_filter("it leaves locks", |plan| !plan.litters());
     let short = complete.prop_map(|plan| Plan { pace_ms: Some(100), lifetime: 100, ..plan });
     let action = prop_oneof![short.prop_map(Action::Begin), Just(Action::Flush)];
     (select(&[0, 300, 13_000][..]), action).prop_map(|(after_ms, action)| Step {

@@ -10,7 +10,7 @@ use super::coverage::Milestone;
 use super::ledger::Actor;
 use super::process::{Process, Program};
 use super::safe_points::task;
-use super::scenario::{Action, BackupCommand, Finish, Job, Plan, ProcessFault};
+use super::scenario::{Action, BackupCommand, Job, Plan, ProcessFault};
 use super::world::World;
 
 pub(super) const APPLICATION_HOLD: &str = "application";
@@ -104,7 +104,7 @@ impl World {
     fn stays_healthy(&self, action: &Action) -> bool {
         match action {
             Action::Begin(plan) => {
-                let leaves_no_lock = plan.lifetime >= 100 && plan.finish.0 != Finish::Relocking;
+                let leaves_no_lock = plan.lifetime >= 100 && !plan.litters();
                 leaves_no_lock && plan.pace_ms.is_some_and(|pace| pace <= SHORT_PACE_MS)
             }
             Action::Start { job, .. } => job.0 == Job::Daemon && self.processes.is_empty(),

@@ -188,6 +188,14 @@ listed! {
     }
 }
 
+impl Plan {
+    /// Whether it leaves a lock behind even if it runs to its end.
+    pub(super) fn litters(&self) -> bool {
+        self.finish.0 == Finish::Relocking
+            || matches!(self.locking.0, Locking::StalePrimary | Locking::DemotedPrimary)
+    }
+}
+
 impl Listed for PdApi {
     const ALL: &[Self] = &[Self::Legacy, Self::New];
 }

@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use gcutil::ErrorKind;
+use gcutil::{ErrorKind, Timestamp};
 use mockstore::{Cluster, Effect, Fault, Injected, Latency, LockScan, Node, Rpc};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -36,7 +36,7 @@ pub(super) struct World {
     pub deferred: Vec<(Rpc, Action)>,
     /// What the next lock scans suffer, last first.
     pub scan_events: Vec<ClusterEvent>,
-    /// The lock scans that rounds account for, while the cluster has only ever been healthy.
+    /// The lock scans that rounds and samples account for, while the cluster has only ever been healthy.
     pub healthy_scans: Option<u64>,
     /// Whether only an operator who looks can reach the cluster.
     pub is_inspecting: bool,
@@ -163,6 +163,12 @@ impl World {
     }
 
     fn on_scan(&mut self, scan: &mut LockScan) {
+        // Only reclaim's sample scans without a bound, to keep clear of shared locks.
+        if let Some(expected) =
+            self.healthy_scans.as_mut().filter(|_| scan.max_ts() == Timestamp::MAX)
+        {
+            *expected += 1;
+        }
         self.perform_deferred(Rpc::ScanLock);
         if let Some(event) =
             self.scan_events.pop_if(|event| event.apply_to_scan(&self.cluster, scan))

@@ -91,12 +91,13 @@ impl Stage {
 
     async fn stall(&self, crashed_at: Timestamp) -> anyhow::Result<Stuck> {
         sleep(30 * MINUTE).await;
-        let round = self.worker.run_once().await?;
+        // A round would clear the orphans too, so it is only planned.
+        let plan = self.worker.plan().await?;
         ensure!(self.checkpoint()? < crashed_at, "the orphans did not pin the checkpoint");
         Ok(Stuck {
             after_seconds: Age(self.cluster.now().duration_since(crashed_at)),
             lags: self.lags()?,
-            gc_limited_by: round.limited_by.context("nothing held GC back")?.to_string(),
+            gc_limited_by: plan.limited_by.context("nothing held GC back")?.to_string(),
             locks_left: self.cluster.lock_count() as u64,
         })
     }

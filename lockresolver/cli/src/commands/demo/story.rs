@@ -86,9 +86,12 @@ impl Display for Story {
                 Count(crash.clients, "client"),
                 Count(crash.locks, "orphan lock")
             ),
-            format!("\n3. Nobody clears them for {}. The checkpoint sticks.", stuck.after_seconds),
-            format!("   GC stops at the backup's {},", stuck.gc_limited_by),
-            format!("   so it cannot reach the {} either.", Count(stuck.locks_left, "lock")),
+            format!(
+                "\n3. Nobody clears the {} for {}. The checkpoint sticks,",
+                Count(stuck.locks_left, "lock"),
+                stuck.after_seconds
+            ),
+            format!("   and GC cannot pass the backup's {}.", stuck.gc_limited_by),
             format!("   {}", stuck.lags),
             format!("\n4. The advancer steps in, with {} for {regions}.", scans(cleared.scans)),
             format!(

@@ -156,7 +156,7 @@ async fn removing_the_last_hold_of_a_paused_backup_names_the_task_and_its_loss()
     site.start_backup();
     site.cluster.br_log_pause("pitr");
     let remove = |id| locktide("hold remove").arg(id).on(&site.cluster).run();
-    assert!(!remove(COORDINATOR).await.exits(0).stdout.contains("pitr"));
+    assert!(!remove(COORDINATOR).await.exits(0).stdout.contains("backup task"));
     let last = remove("pitr_pause_safepoint").await.exits(0);
     last.prints(&[r#"backup task "pitr" has no other hold"#, "new full backup"]);
 }

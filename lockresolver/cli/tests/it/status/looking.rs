@@ -98,7 +98,7 @@ async fn a_stall_is_reported_even_if_its_locks_cannot_be_read() {
     site.cluster.inject(Fault::new(Effect::Unimplemented).on(Rpc::ScanLock).at(Node::Store(2)));
 
     let status = site.status(3).await.backup("stalled", &[]);
-    status.omits("no lock pins it").has("/unread/0/what", "the locks on store 2");
+    status.omits("no lock pins it").says(&["\n  the locks on store 2: "]);
 }
 
 #[tokio::test]
