@@ -43,12 +43,22 @@ impl Lookahead {
     }
 
     /// Settles the decided and expired transactions in the noted regions, as far as it can.
-    pub(crate) async fn settle(&self, Worker { backend, config, .. }: &Worker) -> Tally {
+    pub(crate) async fn settle_noted(&self, worker: &Worker) -> Tally {
+        let noted = std::mem::take(&mut *self.noted.lock());
+        self.settle(worker, noted, DEADLINE).await
+    }
+
+    /// The same everywhere, for a round that has no forced sweep. It ends before the next is due.
+    pub(crate) async fn settle_all(&self, worker: &Worker) -> Tally {
+        self.settle(worker, KeyRange::all().into(), DEADLINE.max(worker.config.interval / 2)).await
+    }
+
+    async fn settle(&self, worker: &Worker, ranges: RangeSet, deadline: Duration) -> Tally {
+        let Worker { backend, config, .. } = worker;
         let mut options = config.sweep.clone();
         (options.retries, options.progress) = (0, Progress::default());
         let sweeper = Sweeper::new(self.resolver.clone(), backend.locator.clone(), options);
-        let noted = std::mem::take(&mut *self.noted.lock());
-        let Ok(sweep) = timeout(DEADLINE, sweeper.sweep(noted, self.policy)).await else {
+        let Ok(sweep) = timeout(deadline, sweeper.sweep(ranges, self.policy)).await else {
             tracing::warn!(
                 "some locks above the safe point are left to the next round: time is up"
             );

@@ -49,19 +49,19 @@ impl Round<'_> {
     async fn collect(&mut self, plan: &Plan) -> Result<Outcome, Error> {
         // Only the retention is taken from the plan. What the holds allow is for PD to say.
         if let Outcome::Waiting { .. } = plan.outcome {
-            return Ok(plan.outcome);
+            return Ok(self.stand_still(plan, plan.outcome).await);
         }
         let safe_point = self.claim().await?;
         let published = Instant::now();
         if safe_point.timestamp() <= self.report.gc_safe_point_before {
-            return Ok(Outcome::Blocked);
+            return Ok(self.stand_still(plan, Outcome::Blocked).await);
         }
         *self.worker.open_round.lock() = Some((self.started, self.record()));
         self.log(&self.record()).await;
 
         let resolver = Arc::new(Lookahead::new(self.worker.backend.resolver.clone(), plan.now));
         let swept = self.sweep(resolver.clone(), safe_point).await?;
-        self.report.above_safe_point = resolver.settle(self.worker).await;
+        self.report.above_safe_point = resolver.settle_noted(self.worker).await;
 
         let left = self.worker.config.reader_wait.saturating_sub(published.elapsed());
         self.worker.enter(Phase::WaitingForReaders { left });
@@ -69,6 +69,16 @@ impl Round<'_> {
 
         self.advance(swept).await?;
         Ok(Outcome::Advanced)
+    }
+
+    /// The safe point may stand for days, in which nothing else finds the locks that pin nothing.
+    async fn stand_still(&mut self, plan: &Plan, outcome: Outcome) -> Outcome {
+        if self.runner_kind == RunnerKind::Daemon {
+            self.worker.enter(Phase::Sweeping);
+            let lookahead = Lookahead::new(self.worker.backend.resolver.clone(), plan.now);
+            self.report.above_safe_point = lookahead.settle_all(self.worker).await;
+        }
+        outcome
     }
 
     async fn claim(&mut self) -> Result<TxnSafePoint, Error> {

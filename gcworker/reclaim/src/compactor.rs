@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use gcutil::storage::{Condition, Family, Storage};
-use gcutil::{KeyRange, Result, StoreId, Timestamp};
+use gcutil::storage::{Condition, Family, Files, Storage};
+use gcutil::{KeyRange, Result, StoreId};
 use tokio::time::{Instant, sleep};
 
 use crate::counts::count_key;
+use crate::survey::{Sampler, is_too_deep};
 use crate::{Setback, Target};
 
 /// A store asks PD for the safe point every ten seconds.
@@ -28,21 +29,20 @@ const KEYS_TO_CHECK: u32 = 256;
 pub(crate) struct Compactor<'a> {
     storage: &'a dyn Storage,
     store: StoreId,
-    safe_point: Timestamp,
+    sampler: &'a Sampler<'a>,
     may_sample: bool,
     /// The files of `write` that this run has made.
     written: BTreeSet<String>,
 }
 
 impl<'a> Compactor<'a> {
-    /// Waits until the store compacts by `safe_point`.
+    /// Waits until the store compacts by the sampler's safe point.
     pub(crate) async fn ready(
-        storage: &'a dyn Storage,
+        sampler: &'a Sampler<'a>,
         store: StoreId,
-        safe_point: Timestamp,
         may_sample: bool,
     ) -> Result<Self, Setback> {
-        let began = Instant::now();
+        let (began, &Sampler { storage, safe_point, .. }) = (Instant::now(), sampler);
         // The store's figure has passed through a float.
         let rounded = safe_point.saturating_sub(Duration::from_millis(1));
         while storage.condition(store).await?.safe_point < rounded {
@@ -51,7 +51,7 @@ impl<'a> Compactor<'a> {
             }
             sleep(POLL_INTERVAL).await;
         }
-        Ok(Self { storage, store, safe_point, may_sample, written: BTreeSet::new() })
+        Ok(Self { storage, store, sampler, may_sample, written: BTreeSet::new() })
     }
 
     /// Makes as many passes over `write` as the range needs.
@@ -100,7 +100,7 @@ impl<'a> Compactor<'a> {
         Ok(!names.is_empty()
             && names.iter().all(|name| self.written.contains(name))
             && !(target.needs.marks && files.marks > 0)
-            && !self.sees_garbage(&target.range).await)
+            && !self.sees_garbage(&target.range, &files).await)
     }
 
     /// Waits while the store is still deleting the marks that a pass has handed over.
@@ -133,13 +133,13 @@ impl<'a> Compactor<'a> {
     }
 
     /// Files say nothing of a memtable that no compaction has flushed yet.
-    async fn sees_garbage(&self, range: &KeyRange) -> bool {
+    async fn sees_garbage(&self, range: &KeyRange, files: &Files) -> bool {
         let has_garbage =
-            |(_, versions): &(_, Vec<_>)| count_key(versions, self.safe_point).1.records;
-        if !self.may_sample {
+            |(_, versions): &(_, Vec<_>)| count_key(versions, self.sampler.safe_point).1.records;
+        if !self.may_sample || self.sampler.is_stopped() || is_too_deep(files) {
             return false;
         }
-        let sample = self.storage.sample(&[self.store], range, KEYS_TO_CHECK).await;
+        let sample = self.sampler.page(&[self.store], range, KEYS_TO_CHECK).await;
         sample.ok().is_none_or(|sample| sample.keys.iter().any(has_garbage))
     }
 }

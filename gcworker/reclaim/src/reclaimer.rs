@@ -1,5 +1,7 @@
 //! The handle, and what it remembers between runs.
 
+use std::sync::OnceLock;
+
 use gcutil::{StoreId, Timestamp};
 use parking_lot::Mutex;
 
@@ -13,6 +15,8 @@ pub struct Reclaimer {
     pub(crate) phase: Mutex<Phase>,
     /// The ranges in which compacting gained nothing, as they were afterwards.
     pub(crate) fruitless: Mutex<Vec<(StoreId, Target)>>,
+    /// Why a sample was refused. Where one shared lock was seen, the next can come at any time.
+    pub(crate) refusal: OnceLock<String>,
 }
 
 /// Why nothing could be done at all. One store's trouble is in the report instead.
@@ -58,7 +62,8 @@ impl Reclaimer {
         if !(config.threshold > 0.0 && config.threshold <= 1.0) {
             return Err(Error::InvalidThreshold);
         }
-        Ok(Self { backend, config, phase: Mutex::new(Phase::Idle), fruitless: Mutex::default() })
+        let (fruitless, refusal) = Default::default();
+        Ok(Self { backend, config, phase: Mutex::new(Phase::Idle), fruitless, refusal })
     }
 
     /// Returns what it is doing at this moment.
@@ -72,7 +77,8 @@ impl Reclaimer {
 
     pub(crate) async fn sampler(&self, safe_point: Timestamp) -> gcutil::Result<Sampler<'_>> {
         let (storage, owner_of) = (&*self.backend.storage, self.config.owner_of);
-        Ok(Sampler { storage, safe_point, owner_of, stopped_by: storage.sampling_hazard().await? })
+        let stopped_by = storage.sampling_hazard().await?.or(self.refusal.get().cloned());
+        Ok(Sampler { storage, safe_point, owner_of, refusal: &self.refusal, stopped_by })
     }
 }
 

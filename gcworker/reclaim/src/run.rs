@@ -35,8 +35,6 @@ struct Run<'a> {
     reclaimer: &'a Reclaimer,
     sampler: Sampler<'a>,
     placements: Vec<Placement>,
-    /// Set where the sample's failures say nothing about the next store.
-    hazard: Option<String>,
     last_compaction: Option<Instant>,
 }
 
@@ -97,8 +95,7 @@ impl Reclaimer {
         report.stores = stores.iter().map(|store| StoreReport::new(store.id)).collect();
         let sampler = self.sampler(report.safe_point).await?;
         let placements = survey::placements(sampler.storage, &self.config.range).await?;
-        let hazard = sampler.stopped_by.clone();
-        let mut run = Run { reclaimer: self, sampler, placements, hazard, last_compaction: None };
+        let mut run = Run { reclaimer: self, sampler, placements, last_compaction: None };
 
         let is_late = || matches!(mode, Mode::Compact(Some(limit)) if began.elapsed() >= limit);
         let mut ending =
@@ -115,7 +112,7 @@ impl Reclaimer {
             {
                 ending = Ending::OutOfTime;
             }
-            let stopped_by = std::mem::replace(&mut run.sampler.stopped_by, run.hazard.clone());
+            let stopped_by = run.sampler.stopped_by.take();
             if store.setback.is_none() && stopped_by.is_some() {
                 report.sample_stopped_by = stopped_by;
             }
@@ -148,6 +145,8 @@ impl Run<'_> {
         let budget = Budget::new(&self.reclaimer.config, regions.len().div_ceil(REGIONS_PER_BATCH));
 
         enter(Phase::Surveying(store));
+        // One store's failures say nothing of the next, and TiDB may have started since.
+        self.sampler = self.reclaimer.sampler(self.sampler.safe_point).await?;
         let condition = storage.condition(store).await?;
         let mut batches = Vec::new();
         for regions in regions.chunks(REGIONS_PER_BATCH) {
@@ -162,10 +161,12 @@ impl Run<'_> {
         }
 
         enter(Phase::Waiting(store));
-        let (safe_point, may_sample) = (self.sampler.safe_point, self.sampler.stopped_by.is_none());
-        let may_sample = may_sample && self.reclaimer.config.sample_versions > 0;
-        let compactor = Compactor::ready(storage, store, safe_point, may_sample).await?;
+        let may_sample = self.reclaimer.config.sample_versions > 0;
+        let compactor = Compactor::ready(&self.sampler, store, may_sample).await?;
         let ending = self.compact(compactor, report, is_late).await;
+        if report.compacted > 0 {
+            self.last_compaction = Some(Instant::now());
+        }
         if report.compacted == 0 || matches!(ending, Err(Setback::Failed(_))) {
             return ending;
         }
@@ -184,7 +185,7 @@ impl Run<'_> {
     /// A pass over one range's records also gives tombstones to the values of those that share its
     /// files. So all records go first, or each flush of tombstones would rewrite the same values.
     async fn compact(
-        &mut self,
+        &self,
         mut compactor: Compactor<'_>,
         report: &mut StoreReport,
         is_late: &impl Fn() -> bool,
@@ -206,7 +207,6 @@ impl Run<'_> {
                 step();
                 compactor.compact_values(target).await?;
                 report.compacted += 1;
-                self.last_compaction = Some(Instant::now());
             }
         }
         Ok(())
@@ -221,8 +221,8 @@ impl Run<'_> {
     ) -> gcutil::Result<Batch> {
         let (storage, safe_point) = (self.sampler.storage, self.sampler.safe_point);
         let shares = survey::read_files(storage, store, regions, safe_point).await?;
-        let longest_history = |at: usize| shares[at].longest_history;
-        let sampled = self.sampler.read(&[store], regions, longest_history, budget).await;
+        let is_too_deep = |at: usize| shares[at].is_too_deep;
+        let sampled = self.sampler.read(&[store], regions, is_too_deep, budget).await;
         let each = match sampled.iter().all(|sampled| sampled.parts.is_empty()) {
             true => survey::bytes_per_version(storage, store, condition).await?,
             false => 0.0,

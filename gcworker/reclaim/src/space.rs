@@ -139,8 +139,9 @@ impl Reclaimer {
 
         let answering: Vec<_> = measured.keys().copied().collect();
         let shares_of = |at: usize| measured.values().map(move |(_, shares)| &shares[at]);
-        let longest = |at| shares_of(at).map(|it| it.longest_history).max().unwrap_or_default();
-        let sampled = sampler.read(&answering, ranges, longest, Budget::new(&self.config, 1)).await;
+        let is_too_deep = |at| shares_of(at).any(|it| it.is_too_deep);
+        let sampled =
+            sampler.read(&answering, ranges, is_too_deep, Budget::new(&self.config, 1)).await;
         let volumes: Vec<_> = groups
             .iter()
             .enumerate()

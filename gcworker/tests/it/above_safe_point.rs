@@ -5,7 +5,9 @@ use std::time::Duration;
 use gcworker::Outcome;
 use mockstore::{Cluster, Debris, Effect, Fate, Fault, PdApi, Rpc};
 
-use crate::support::{HOUR, MINUTE, RETENTION, assert_intact, cluster, plant_fragile, worker};
+use crate::support::{
+    HOUR, MINUTE, RETENTION, assert_intact, cluster, connect, plant_fragile, worker,
+};
 
 #[tokio::test(start_paused = true)]
 async fn every_kind_of_debris_goes_although_it_is_within_the_retention() {
@@ -76,4 +78,24 @@ async fn younger_locks_that_fill_a_page_or_spoil_a_reply_hide_no_older_one() {
         worker(&cluster, RETENTION).await.run_once().await.unwrap();
         assert_intact(&cluster, &fragile);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_daemon_clears_orphans_while_a_hold_blocks_its_rounds() {
+    let cluster = cluster(PdApi::Legacy);
+    cluster.set_hold("dump", cluster.now().saturating_sub(2 * HOUR), 9 * HOUR);
+    let worker = worker(&cluster, RETENTION).await;
+    worker.run_once().await.unwrap();
+    let orphan = cluster.plant(Debris::Pessimistic, ["a"]);
+    cluster.advance_clock(MINUTE);
+
+    let election = std::sync::Arc::new(connect(&cluster, &cluster.host()).await);
+    let mut outcomes = Vec::new();
+    let note = |event| {
+        if let gcworker::Event::Round(report) = event {
+            outcomes.push(report.outcome);
+        }
+    };
+    worker.run(election, tokio::time::sleep(MINUTE), note).await;
+    assert_eq!((outcomes, orphan.fate()), (vec![Outcome::Blocked], Fate::RolledBack));
 }

@@ -94,11 +94,14 @@ impl Connection {
         let missing = match (&self.ca, &self.cert, &self.key) {
             (None, None, None) => return Ok(None),
             (Some(ca), Some(cert), Some(key)) => return Ok(Some(Tls::new(ca, cert, key))),
-            (None, _, _) => "--ca",
-            (_, None, _) => "--cert",
-            (_, _, None) => "--key",
+            (ca, cert, key) => [("--ca", ca), ("--cert", cert), ("--key", key)],
         };
-        Err(Usage(format!("TLS needs --ca, --cert and --key together, and {missing} is missing")))
+        let missing = Vec::from_iter(missing.iter().filter(|it| it.1.is_none()).map(|it| it.0));
+        let (verb, missing) =
+            (if missing.len() == 1 { "is" } else { "are" }, missing.join(" and "));
+        Err(Usage(format!(
+            "TLS needs --ca, --cert and --key together, and {missing} {verb} missing"
+        )))
     }
 }
 

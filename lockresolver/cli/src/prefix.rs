@@ -35,14 +35,20 @@ impl PrefixFlags {
     pub fn range(&self) -> KeyRange {
         let readings = self.readings();
         if let [meant, _] = &readings[..] {
-            tracing::warn!("the prefix is quoted, in hex or encoded, and is read as {meant:#}");
+            tracing::warn!(
+                "the prefix looks like a key as another tool prints it, and is read as {meant:#}"
+            );
         }
         readings.into_iter().next().map_or(KeyRange::all(), KeyRange::prefix)
     }
 
     /// Returns a flag that selects the same keys, after a space, or nothing for all keys.
     pub fn as_flag(&self) -> String {
-        self.literal().map(|key| format!(" --hex-prefix {key:x}")).unwrap_or_default()
+        match self.literal() {
+            Some(_) if KeyStyle::Redacted.is_set() => " --prefix THE-SAME".to_owned(),
+            Some(key) => format!(" --hex-prefix {key:x}"),
+            None => String::new(),
+        }
     }
 
     /// Says which keys `readings` select, for a result that is empty.

@@ -32,10 +32,11 @@ impl RegionCheckpoints for Client {
             |region: &Region| RegionIdentity { id: region.id.0, epoch_version: region.version };
         let request =
             GetLastFlushTsOfRegionRequest { regions: regions.iter().map(identity).collect() };
-        let reply =
-            self.call_backup(store, "report checkpoints", POLL_DEADLINE, |mut client| async move {
-                client.get_last_flush_ts_of_region(request).await
-            });
+        // A poll of no regions is a probe, which has nothing to do with backup.
+        let what = if regions.is_empty() { "be reached" } else { "report checkpoints" };
+        let reply = self.call_backup(store, what, POLL_DEADLINE, |mut client| async move {
+            client.get_last_flush_ts_of_region(request).await
+        });
         // Every release that has log backup has this call, but serves it only if that is on.
         let reply = reply.await.map_err(|error| match error.kind() {
             ErrorKind::Unsupported => error.context(format!(

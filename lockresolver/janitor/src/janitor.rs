@@ -4,17 +4,22 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future;
-use gcutil::{Clock, LockResolver, PinnedRange, RegionLocator, ResolvedTs, Result, Timestamp};
-use tokio::time::Instant;
+use futures::future::BoxFuture;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use gcutil::{
+    Clock, Key, LiveTxn, LockResolver, PinnedRange, Region, RegionLocator, ResolvedTs, Result,
+    Timestamp,
+};
+use tokio::time::{Instant, timeout_at};
 
 use crate::lookout::{CALLS_AT_ONCE, Lookout, Sources};
 use crate::witness::Witness;
-use crate::{Config, Pin, Report};
+use crate::{Config, Orphan, Pin, Report};
 
 /// Outlasts the 20 s for which the resolver waits on a store that died under its write.
 const SCAN_DEADLINE: Duration = Duration::from_secs(25);
-/// No scan starts after this, so that a tick with a long queue still ends and looks afresh.
+/// A tick then ends and looks afresh, so that a scan which waits for a lost region delays no other.
 const SCANNING_TIME: Duration = Duration::from_secs(5);
 /// Bounds what live transactions cost the stores. Scans that clear something are not counted.
 const MOST_FRUITLESS_SCANS: usize = 256;
@@ -34,6 +39,16 @@ pub struct Janitor {
     lookout: Lookout,
     resolver: Arc<dyn LockResolver>,
     reported: BTreeSet<Timestamp>,
+    /// The scans that go on in the next tick, and the starts of their regions.
+    pub(crate) unfinished: (FuturesUnordered<BoxFuture<'static, Scanned>>, BTreeSet<Key>),
+}
+
+pub(crate) struct Scanned {
+    region: Region,
+    began: Timestamp,
+    orphans: Vec<Orphan>,
+    oldest_left: Option<Timestamp>,
+    pinned_by: Result<Option<LiveTxn>>,
 }
 
 impl Backend {
@@ -65,23 +80,24 @@ impl Janitor {
     pub fn new(Backend { sources, resolver }: Backend, config: Config) -> Result<Self> {
         config.validate()?;
         let lookout = Lookout::new(sources, &config);
-        Ok(Self { config, lookout, resolver, reported: BTreeSet::new() })
+        Ok(Self {
+            config,
+            lookout,
+            resolver,
+            reported: BTreeSet::new(),
+            unfinished: Default::default(),
+        })
     }
 
     /// Runs one tick, without an election: janitors that overlap waste work but do no harm.
+    /// A scan that takes over five seconds goes on in the next call.
     ///
     /// # Errors
     ///
     /// If PD gives no time, or no list of stores. Stores and regions that fail are in the result.
     pub async fn run_once(&mut self) -> Result<Report> {
         let mut report = self.lookout.look().await?;
-        let (started, mut fruitless) = (Instant::now(), 0);
-        for wave in self.lookout.pins.to_scan().chunks(CALLS_AT_ONCE) {
-            if fruitless >= MOST_FRUITLESS_SCANS || started.elapsed() >= SCANNING_TIME {
-                break;
-            }
-            fruitless += self.scan(wave, &mut report).await;
-        }
+        self.scan(&mut report).await;
         while self.reported.len() > MOST_REMEMBERED {
             self.reported.pop_first();
         }
@@ -90,27 +106,40 @@ impl Janitor {
         Ok(report)
     }
 
-    /// Scans the regions of `wave` at once, and returns in how many it cleared nothing.
-    async fn scan(&mut self, wave: &[Pin], report: &mut Report) -> usize {
-        let (resolver, now, deadline) =
-            (&*self.resolver, report.now, Instant::now() + SCAN_DEADLINE);
-        let scans = wave.iter().map(|pin| async move {
-            let witness = Witness::new(resolver);
-            let pinned = PinnedRange::new(&pin.region.range, pin.resolved_ts);
-            let scan = pinned.free(&witness, Config::YOUNG, now, deadline).await;
-            (witness.account(&scan.tally), scan.pinned_by)
-        });
-        let scans = future::join_all(scans).await;
-        let mut fruitless = 0;
-        for (pin, ((orphans, oldest_left), pinned_by)) in wave.iter().zip(scans) {
+    async fn scan(&mut self, report: &mut Report) {
+        let (end, (running, regions)) = (Instant::now() + SCANNING_TIME, &mut self.unfinished);
+        let mut due = self.lookout.pins.to_scan();
+        due.retain(|pin| !regions.contains(pin.region.range.start()));
+        // Those of earlier ticks are waiting for something, and take no share of this one.
+        let (mut due, mut in_flight, mut fruitless) = (due.into_iter(), 0, 0);
+        loop {
+            while in_flight < CALLS_AT_ONCE
+                && fruitless + in_flight < MOST_FRUITLESS_SCANS
+                && let Some(pin) = due.next()
+            {
+                regions.insert(pin.region.range.start().clone());
+                running.push(scan(self.resolver.clone(), pin, report.now).boxed());
+                in_flight += 1;
+            }
+            let Ok(Some(scanned)) = timeout_at(end, running.next()).await else { return };
+            let Scanned { region, began, orphans, oldest_left, pinned_by } = scanned;
             let has_settled = !orphans.is_empty();
-            self.lookout.pins.scanned(&pin.region, pinned_by, oldest_left, has_settled, now);
+            regions.remove(region.range.start());
+            self.lookout.pins.scanned(&region, pinned_by, oldest_left, has_settled, report.now);
+            in_flight -= usize::from(began == report.now);
             fruitless += usize::from(!has_settled);
             report.scans += 1;
             report
                 .cleared
                 .extend(orphans.into_iter().filter(|it| self.reported.insert(it.start_ts)));
         }
-        fruitless
     }
+}
+
+async fn scan(resolver: Arc<dyn LockResolver>, pin: Pin, now: Timestamp) -> Scanned {
+    let witness = Witness::new(&*resolver);
+    let pinned = PinnedRange::new(&pin.region.range, pin.resolved_ts);
+    let scan = pinned.free(&witness, Config::YOUNG, now, Instant::now() + SCAN_DEADLINE).await;
+    let (orphans, oldest_left) = witness.account(&scan.tally);
+    Scanned { region: pin.region, began: now, orphans, oldest_left, pinned_by: scan.pinned_by }
 }

@@ -33,6 +33,8 @@ pub(crate) struct Lookout {
     sources: Sources,
     threshold: Duration,
     landmarks: Landmarks,
+    /// The stores that have failed in this tick. Each region that they lead would cost a timeout.
+    silent: Vec<(StoreId, Error)>,
     pub(crate) pins: Pins,
 }
 
@@ -72,15 +74,30 @@ impl Sources {
         Self { clock: client.clone(), locator: client.clone(), resolved_ts: client }
     }
 
+    async fn at_leader(
+        &self,
+        region: &Region,
+        silent: &[(StoreId, Error)],
+    ) -> Result<LeaderProgress> {
+        match silent.iter().find(|(store, _)| Some(*store) == region.leader) {
+            Some((_, error)) => Err(error.clone()),
+            None => self.resolved_ts.at_leader(region).await,
+        }
+    }
+
     /// Returns the answer of the leader of `region`, unless its bounds have changed.
-    async fn ask_again(&self, region: Region) -> (Region, Option<Result<LeaderProgress>>) {
+    async fn ask_again(
+        &self,
+        region: Region,
+        silent: &[(StoreId, Error)],
+    ) -> (Region, Option<Result<LeaderProgress>>) {
         let listing = match Listing::fetch(&*self.locator, &region.range, NonZeroU32::MIN).await {
             Ok(listing) => listing,
             Err(error) => return (region, Some(Err(error))),
         };
         let current = listing.regions().find(|current| current.range == region.range).cloned();
         let Some(current) = current else { return (region, None) };
-        let answer = self.resolved_ts.at_leader(&current).await;
+        let answer = self.at_leader(&current, silent).await;
         (current, Some(answer))
     }
 }
@@ -88,7 +105,13 @@ impl Sources {
 impl Lookout {
     pub(crate) fn new(sources: Sources, config: &Config) -> Self {
         let threshold = config.threshold;
-        Self { sources, threshold, landmarks: Landmarks::new(), pins: Pins::default() }
+        Self {
+            sources,
+            threshold,
+            landmarks: Landmarks::new(),
+            silent: Vec::new(),
+            pins: Pins::default(),
+        }
     }
 
     /// Brings the pins up to date. The report has only its time and its stores.
@@ -104,7 +127,7 @@ impl Lookout {
         Ok(report)
     }
 
-    async fn ask_stores(&self) -> Result<(Moment, Report)> {
+    async fn ask_stores(&mut self) -> Result<(Moment, Report)> {
         let Sources { clock, locator, resolved_ts } = &self.sources;
         let stores =
             in_time(locator.stores()).await.map_err(|e| e.context("cannot list stores"))?;
@@ -116,6 +139,7 @@ impl Lookout {
             }
         };
         let stores = future::join_all(stores.iter().map(|store| ask(store.id))).await;
+        self.silent = stores.iter().filter_map(|it| Some((it.store, it.error.clone()?))).collect();
         let report = Report {
             now,
             stores,
@@ -129,9 +153,9 @@ impl Lookout {
 
     /// Asks the leaders of the known regions that are due. Those not reached stay due.
     async fn review(&mut self, moment: Moment) {
-        let Self { sources, pins, .. } = self;
+        let Self { sources, silent, pins, .. } = self;
         let due = pins.to_review(moment.now).into_iter().take(MOST_REVIEWS_PER_TICK);
-        let asking = Vec::from_iter(due.map(|pin| sources.ask_again(pin.region)));
+        let asking = Vec::from_iter(due.map(|pin| sources.ask_again(pin.region, silent)));
         let answers = stream::iter(asking).buffer_unordered(CALLS_AT_ONCE);
         let mut answers = std::pin::pin!(answers.take_until(sleep(STEP_DEADLINE)));
         while let Some((region, answer)) = answers.next().await {
@@ -164,7 +188,8 @@ impl Lookout {
         moment: Moment,
         most_pins: usize,
     ) -> Result<()> {
-        let Self { sources: Sources { locator, resolved_ts, .. }, landmarks, pins, .. } = self;
+        let Self { sources, landmarks, silent, pins, .. } = self;
+        let Sources { locator, resolved_ts, .. } = &*sources;
         let probe = Probe { resolved_ts: &**resolved_ts, store, cutoff };
         let mut search = Search::new(probe, &**locator, lowest, &pins.gaps());
         let mut lockless = 0;
@@ -172,7 +197,7 @@ impl Lookout {
             && lockless < MOST_LOCKLESS_PER_SEARCH
             && let Some((region, value)) = search.next(landmarks).await?
         {
-            let answer = resolved_ts.at_leader(&region).await;
+            let answer = sources.at_leader(&region, silent).await;
             let leader = answer.as_ref().ok();
             let has_caught_up = leader.is_some_and(|it| it.resolved_ts >= moment.cutoff());
             lockless += usize::from(has_caught_up || leader.is_none_or(|it| it.locks == Some(0)));

@@ -49,6 +49,7 @@ impl Janitor {
                 () = campaign.lost() => on_event(Event::Deposed),
                 () = self.keep_ticking(on_event) => {}
             }
+            self.unfinished = Default::default();
         }
     }
 

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use gcutil::storage::{FileSet, Files, Storage};
 use gcutil::{KeyRange, Result, StoreId, Timestamp};
 
-use super::span;
+use super::{is_too_deep, span};
 use crate::counts::share;
 
 /// Estimated numbers of versions.
@@ -26,7 +26,7 @@ pub(crate) struct FileShare {
     pub(crate) volume: Volume,
     /// With several files, a key's versions may lie one in each, and look live.
     pub(crate) has_several_files: bool,
-    pub(crate) longest_history: u64,
+    pub(crate) is_too_deep: bool,
     /// The Put records of all files that overlap it.
     pub(crate) puts: u64,
     pub(crate) tombstones: u64,
@@ -138,7 +138,7 @@ fn spread(found: &[(Files, Files)], at_edges: &[Files], safe_point: Timestamp) -
         }
         let share = &mut shares[at];
         share.has_several_files = own.write.names.len() > 1;
-        (share.longest_history, share.puts) = (own.longest_history, own.puts);
+        (share.is_too_deep, share.puts) = (is_too_deep(&own), own.puts);
         share.tombstones = begun.write.entries.saturating_sub(begun.versions);
         share.begun = [0, 1].map(|family| {
             let FileSet { names, entries, .. } = families(begun)[family];

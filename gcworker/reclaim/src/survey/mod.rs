@@ -13,7 +13,7 @@ use gcutil::{KeyRange, Result, StoreId};
 
 pub(crate) use self::estimate::{Leftovers, estimate, leftovers};
 pub(crate) use self::files::{FileShare, Volume, read_files};
-pub(crate) use self::sample::{Budget, Sampled, Sampler};
+pub(crate) use self::sample::{Budget, Sampled, Sampler, is_too_deep};
 use crate::counts::Needs;
 use crate::{Counts, Owner};
 

@@ -1,9 +1,12 @@
 //! Sharing a bounded sample among ranges. They take turns, so small ones are read whole.
 
 use std::collections::VecDeque;
+use std::sync::OnceLock;
+use std::time::Duration;
 
-use gcutil::storage::{Change, Sample, Storage};
-use gcutil::{ErrorKind, Key, KeyRange, StoreId, Timestamp};
+use gcutil::storage::{Change, Files, Sample, Storage};
+use gcutil::{ErrorKind, Key, KeyRange, Result, StoreId, Timestamp};
+use tokio::time::Instant;
 
 use super::Part;
 use crate::counts::count_key;
@@ -17,10 +20,13 @@ const KEYS_PER_PAGE: u64 = 1024;
 const FEWEST_KEYS_PER_PAGE: u64 = 64;
 /// A store builds a key's whole history in memory, so a range with a longer one is left out.
 const LONGEST_HISTORY: u64 = 100_000;
+/// That history includes its long values, whose size nothing tells beforehand.
+const LONGEST_HISTORY_WITH_VALUES: u64 = 4096;
 /// Keys that change owner more often than this in one page have no owner worth naming.
 const OWNERS_PER_PAGE: usize = 16;
 /// Stores that keep failing would otherwise cost a timeout for each range.
-const FAILURES: u32 = 3;
+const FAILURES_IN_A_ROW: u32 = 8;
+const TIME_FOR_FAILURES: Duration = Duration::from_secs(15);
 
 /// What a sample may still read.
 #[derive(Clone, Copy, Debug)]
@@ -56,17 +62,43 @@ pub(crate) struct Sampler<'a> {
     pub(crate) storage: &'a dyn Storage,
     pub(crate) safe_point: Timestamp,
     pub(crate) owner_of: fn(&Key) -> Owner,
+    /// Outlives the survey.
+    pub(crate) refusal: &'a OnceLock<String>,
     /// Why sampling has ended for good, if it has.
     pub(crate) stopped_by: Option<String>,
 }
 
+/// Tells whether sampling a range with these `files` could take much of a store's memory.
+pub(crate) fn is_too_deep(files: &Files) -> bool {
+    let has_values = files.default.entries > 0;
+    files.longest_history > if has_values { LONGEST_HISTORY_WITH_VALUES } else { LONGEST_HISTORY }
+}
+
 impl Sampler<'_> {
-    /// Reads `ranges` from `stores`. `longest_history` gives what the files say of each range.
+    /// Reads one page, and remembers a refusal.
+    pub(crate) async fn page(
+        &self,
+        stores: &[StoreId],
+        range: &KeyRange,
+        keys: u32,
+    ) -> Result<Sample> {
+        let page = self.storage.sample(stores, range, keys).await;
+        if let Some(error) = page.as_ref().err().filter(|it| it.kind() == ErrorKind::Refused) {
+            self.refusal.get_or_init(|| format!("{error:#}"));
+        }
+        page
+    }
+
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.stopped_by.is_some() || self.refusal.get().is_some()
+    }
+
+    /// Reads `ranges` from `stores`, but for those that `is_too_deep` picks.
     pub(crate) async fn read(
         &mut self,
         stores: &[StoreId],
         ranges: &[KeyRange],
-        longest_history: impl Fn(usize) -> u64,
+        is_too_deep: impl Fn(usize) -> bool,
         mut budget: Budget,
     ) -> Vec<Sampled> {
         let unread = |range: &KeyRange| Sampled {
@@ -75,10 +107,9 @@ impl Sampler<'_> {
             rest: Some(range.clone()),
         };
         let mut sampled: Vec<_> = ranges.iter().map(unread).collect();
-        let is_safe = |&at: &usize| longest_history(at) <= LONGEST_HISTORY;
-        let mut turns: VecDeque<_> = (0..ranges.len()).filter(is_safe).collect();
-        let mut failures = 0;
-        while self.stopped_by.is_none()
+        let mut turns: VecDeque<_> = (0..ranges.len()).filter(|&at| !is_too_deep(at)).collect();
+        let (mut failures, mut time_lost, mut last_failure) = (0, Duration::ZERO, None);
+        while !self.is_stopped()
             && !budget.is_spent()
             && let Some(at) = turns.pop_front()
         {
@@ -86,7 +117,8 @@ impl Sampler<'_> {
             let fair = budget.versions / (turns.len() as u64 + 1);
             let keys = fair.clamp(FEWEST_KEYS_PER_PAGE, KEYS_PER_PAGE) as u32;
             budget.pages -= 1;
-            match self.storage.sample(stores, &rest, keys).await {
+            let began = Instant::now();
+            match self.page(stores, &rest, keys).await {
                 Ok(page) => {
                     let read = self.count(&page, at, &mut sampled[at]);
                     budget.versions = budget.versions.saturating_sub(read.versions);
@@ -97,13 +129,15 @@ impl Sampler<'_> {
                 }
                 Err(error) => {
                     tracing::debug!("{error:#}");
-                    failures += 1;
-                    if error.kind() == ErrorKind::Refused || failures == FAILURES {
-                        self.stopped_by = Some(format!("{error:#}"));
+                    (failures, time_lost) = (failures + 1, time_lost + began.elapsed());
+                    last_failure = Some(format!("{error:#}"));
+                    if failures == FAILURES_IN_A_ROW || time_lost >= TIME_FOR_FAILURES {
+                        break;
                     }
                 }
             }
         }
+        self.stopped_by = self.stopped_by.take().or(last_failure);
         sampled
     }
 

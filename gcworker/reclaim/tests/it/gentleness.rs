@@ -42,7 +42,7 @@ async fn a_store_that_has_not_learned_the_safe_point_is_not_compacted() {
     let cluster = cluster();
     cluster.set_store_poll_interval(600 * MINUTE);
     overwrite(&cluster, "a", 5);
-    cluster.advance_clock(MINUTE);
+    tokio::time::sleep(MINUTE).await;
     cluster.force_gc_safe_point(cluster.now());
     assert_eq!(setbacks(&run(&cluster).await), [Some("safe_point_unknown"); 3]);
     assert_eq!(cluster.count(Rpc::Compact), 0);
@@ -86,4 +86,42 @@ async fn a_store_at_another_stores_address_is_not_taken_for_it() {
     let plan = reclaimer.plan().await.unwrap();
     let setback = plan.stores[0].setback.as_ref().unwrap().to_string();
     assert_eq!(setback, "store 2 answers at the address of store 1");
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_shared_lock_ends_sampling_on_every_store_and_in_later_runs() {
+    let cluster = littered();
+    let mut reader = cluster.begin(["z"]);
+    reader.lock_shared(["a"]).unwrap();
+    let reclaimer = reclaimer(&cluster).await;
+    let report = reclaimer.run_once(std::future::pending()).await.unwrap();
+    assert!(report.sample_stopped_by.unwrap().contains("shared lock"));
+    assert_eq!(cluster.count(Rpc::ScanLock), 1);
+
+    reclaimer.space().await.unwrap();
+    assert_eq!((cluster.count(Rpc::ScanLock), cluster.count(Rpc::ScanMvcc)), (1, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_key_with_thousands_of_long_values_is_not_sampled() {
+    let cluster = mockstore::Cluster::builder().stores(1).build();
+    cluster.set_file_bytes(u64::MAX);
+    (0..5000).for_each(|_| _ = cluster.put_many(["hot"], LONG));
+    cluster.flush_memtables();
+    let space = reclaimer(&cluster).await.space().await.unwrap();
+    assert_eq!((space.counts.garbage_versions, cluster.count(Rpc::ScanMvcc)), (4999, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dead_store_that_still_leads_regions_costs_only_those() {
+    let cluster = littered();
+    cluster.move_leader("a", 2);
+    cluster.move_leader("f", 1);
+    cluster.stop(Node::Store(2));
+    let began = tokio::time::Instant::now();
+    let space = reclaimer(&cluster).await.space().await.unwrap();
+    assert!(began.elapsed().as_secs() < 5, "{:?}", began.elapsed());
+    assert!(space.sample_stopped_by.unwrap().contains("store 2 leads a region"));
+    assert_eq!(setbacks(&run(&cluster).await), [None, Some("failed"), None]);
+    assert_eq!(cluster.stored(1, &gcutil::KeyRange::prefix("f")).versions, KEYS);
 }

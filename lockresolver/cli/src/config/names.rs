@@ -5,7 +5,9 @@ use clap::{Arg, Command};
 use super::{all_commands, dry_run, is_setting};
 
 /// What TiDB, TiKV and their tools call our settings.
-const OTHER_NAMES: [(&str, &[&str]); 6] = [
+const OTHER_NAMES: [(&str, &[&str]); 8] = [
+    ("config", &["config-file", "config-path"]),
+    ("redact", &["redacted", "redact-log", "redact-info-log"]),
     ("retention", &["gc-life-time", "tidb-gc-life-time", "tikv-gc-life-time", "gc-retention"]),
     ("gc-interval", &["gc-run-interval", "tidb-gc-run-interval", "tikv-gc-run-interval"]),
     ("pd", &["endpoints", "pd-endpoints", "pd-addr", "pd-address", "pd-urls"]),

@@ -11,7 +11,7 @@ use crate::parse;
 
 const PREFIX: &str = "LOCKTIDE_";
 
-/// A variable with our prefix, in any case, that is set to something.
+/// A variable with our prefix, in any case or with one slip in it, that is set to something.
 pub struct Variable {
     pub name: String,
     /// The rest of the name, spelled as a flag.
@@ -22,7 +22,12 @@ pub struct Variable {
 pub fn ours() -> impl Iterator<Item = Variable> {
     std::env::vars_os().filter_map(|(name, value)| {
         let name = name.to_string_lossy().into_owned();
-        let key = name.to_uppercase().strip_prefix(PREFIX)?.to_lowercase().replace('_', "-");
+        let upper = name.to_uppercase();
+        let splits = [PREFIX.len(), PREFIX.len() - 1, PREFIX.len() + 1];
+        let splits = splits.into_iter().filter_map(|at| upper.split_at_checked(at));
+        let slips = |prefix: &str| strsim::damerau_levenshtein(prefix, PREFIX);
+        let (_, key) = splits.filter(|(it, _)| slips(it) <= 1).min_by_key(|(it, _)| slips(it))?;
+        let key = key.to_lowercase().replace('_', "-");
         let value = parse::unquoted(&value.to_string_lossy()).to_owned();
         (!value.is_empty()).then_some(Variable { name, key, value })
     })

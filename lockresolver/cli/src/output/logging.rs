@@ -33,6 +33,7 @@ pub struct Logging {
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum Level {
     Error,
+    #[value(alias = "warning")]
     Warn,
     Info,
     Debug,

@@ -26,10 +26,12 @@ async fn whatever_asks_for_a_dry_run_nothing_is_changed() {
     cluster.set_hold("dump", cluster.now(), HOUR);
     let (on, off) = (file("dry-run = true"), file("dry-run = false"));
     let (on, off) = (on.path().to_str().unwrap(), off.path().to_str().unwrap());
-    let sources: [&[(&str, &str)]; 6] = [
+    let sources: [&[(&str, &str)]; 8] = [
         &[("LOCKTIDE_DRY_RUN_MODE", "true")],
         &[("LOCKTIDE_DRY_RUN", "true")],
         &[("LOCKTIDE_DRYRUN", "Yes\r"), ("LOCKTIDE_DRY_RUN", "0")],
+        &[("LOCKTIED_DRY_RUN", "1")],
+        &[("LOCKTIDEDRY_RUN", "1")],
         &[("locktide_gc_dry_run", "\"1\"")],
         &[("LOCKTIDE_DRY_RUN", "on"), ("LOCKTIDE_CONFIG", off)],
         &[("LOCKTIDE_DRY_RUN", "false"), ("LOCKTIDE_CONFIG", on)],

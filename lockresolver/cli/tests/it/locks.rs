@@ -121,7 +121,7 @@ async fn the_suggested_fix_clears_what_was_listed_and_no_more() {
     orphan(&cluster, Debris::Prewritten, ["j'$2"], 5);
     orphan(&cluster, Debris::Prewritten, ["k"], 120);
     let filters = format!("--prefix j'$ --older-than 1h --region {}", cluster.region("j").id);
-    locks(&format!("list {filters} --redact"), &cluster).await.prints(&["--hex-prefix ? "]);
+    locks(&format!("list {filters} --redact"), &cluster).await.prints(&["--prefix THE-SAME "]);
 
     let text = locks(&format!("list {filters}"), &cluster).await.stdout;
     let fix = text.split('`').nth(1).unwrap().strip_prefix("locktide locks ").unwrap();

@@ -9,9 +9,10 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use gcutil::storage::{Change, Sample, Version};
-use gcutil::{Backoff, EncodedKey, Key, KeyRange, Result, SafePoints, StoreId, Timestamp};
+use gcutil::{Backoff, EncodedKey, Error, Key, KeyRange, Result, SafePoints, StoreId, Timestamp};
 use locktide_proto::debugpb::{ScanMvccRequest, ScanMvccResponse};
 use locktide_proto::kvrpcpb::Op;
+use tokio::time::sleep;
 
 use super::{Debug, READ_DEADLINE, stored_bounds};
 use crate::tikv::has_shared_locks;
@@ -21,6 +22,8 @@ use crate::{Client, broken, refused, unavailable};
 const SAMPLE_BYTES: u64 = 8 << 20;
 /// What a record takes beside its key and value: two timestamps, and a few bytes.
 const RECORD_BYTES: usize = 20;
+const FIRST_DOUBT: Duration = Duration::from_millis(300);
+const LEADER_WAIT: Duration = Duration::from_secs(10);
 const LOCKS_PER_SCAN: NonZeroU32 = NonZeroU32::new(1024).unwrap();
 
 pub(super) async fn hazard(client: &Client) -> Result<Option<String>> {
@@ -78,13 +81,20 @@ async fn without_shared_locks(
     };
     let (first, longest) = (Duration::from_millis(20), Duration::from_secs(1));
     let mut backoff = Backoff::new(first, longest, Duration::from_secs(3));
-    let (store, page) = loop {
-        match attempt().await {
-            Ok(found) => break found,
-            Err(error) if error.is_transient() => backoff.pause_after(error).await?,
-            // Only a shared lock is a reason to stop sampling everywhere.
-            Err(error) => return Err(unavailable(format!("{error:#}"))),
+    let retried = async {
+        loop {
+            match attempt().await {
+                Err(error) if error.is_transient() => backoff.pause_after(error).await?,
+                // Only a shared lock is a reason to stop sampling everywhere.
+                found => return found.map_err(|error| unavailable(format!("{error:#}"))),
+            }
         }
+    };
+    // A scan would wait long for a new leader, and the other regions have no time for that.
+    let (store, page) = tokio::select! {
+        biased;
+        found = retried => found?,
+        error = lost_leader(client, range.start()) => return Err(error),
     };
     if page.locks.iter().any(|lock| lock.shared) {
         return Err(refused("a client takes shared locks, and sampling one crashes a store"));
@@ -92,6 +102,19 @@ async fn without_shared_locks(
     let last = page.locks.last().filter(|_| page.is_full).map(|lock| lock.key.successor());
     let scanned = range.ending_at(last.as_ref().or(page.region.range.end()));
     Ok((store, scanned.ok_or_else(|| broken("a scan ended before the keys asked for"))?))
+}
+
+/// Returns once the leader of `key` is found to be down, or has taken too long.
+async fn lost_leader(client: &Client, key: &Key) -> Error {
+    sleep(FIRST_DOUBT).await;
+    let leader = client.locate(key).await.ok().and_then(|region| region.leader);
+    if let Some(leader) = leader
+        && !client.0.stores.is_serving(&client.0.stores.get(leader)).await
+    {
+        return unavailable(format!("store {leader} leads a region and does not answer"));
+    }
+    sleep(LEADER_WAIT).await;
+    unavailable("a region's leader gave no answer in time")
 }
 
 fn versions(reply: ScanMvccResponse) -> (Key, Vec<Version>) {

@@ -110,7 +110,7 @@ impl Stores {
     }
 
     /// Asks the store whether it is up.
-    pub(super) async fn is_serving(&self, store: &StoreHandle) -> bool {
+    pub(crate) async fn is_serving(&self, store: &StoreHandle) -> bool {
         let Ok(link) = self.link(store).await else { return false };
         link.check_health().await.map_err(|status| store.failed(&link, "answer", &status)).is_ok()
     }

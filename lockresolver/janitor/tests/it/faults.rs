@@ -66,3 +66,26 @@ async fn one_janitor_works_and_a_standby_takes_over() {
     assert_orphans_go(&cluster, &[2]).await;
     assert_eq!(standby.cleared().len(), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_orphan_whose_primary_is_out_of_reach_delays_no_other() {
+    let cluster = Cluster::builder().regions(9).build();
+    let _janitor = Running::on(&cluster).await;
+    let stuck = cluster.plant(Debris::Prewritten, [key_in(0, "primary"), key_in(1, "a")]);
+    cluster.hang(Node::Store(cluster.region(stuck.primary()).leader.unwrap()));
+    for _ in 0..10 {
+        assert_orphans_go(&cluster, &[2]).await;
+    }
+    assert_eq!(stuck.fate(), Fate::Locked);
+}
+
+#[tokio::test(start_paused = true)]
+async fn regions_whose_leader_hangs_hide_no_orphan_after_them() {
+    let cluster = Cluster::builder().regions(90).build();
+    let _janitor = Running::on(&cluster).await;
+    for region in (0..87).step_by(3) {
+        cluster.plant(Debris::Prewritten, [key_in(region, "a")]);
+    }
+    cluster.hang(Node::Store(cluster.region(key_in(0, "")).leader.unwrap()));
+    assert_orphans_go(&cluster, &[89]).await;
+}

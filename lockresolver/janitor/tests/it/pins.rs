@@ -91,7 +91,7 @@ async fn a_live_transaction_over_many_regions_costs_a_bounded_number_of_scans() 
     }
     assert_eq!(janitor.cleared()[0].start_ts, orphan.start_ts());
     let report = janitor.latest();
-    assert_eq!((report.pins.len(), report.scans), (1199, 272));
+    assert_eq!((report.pins.len(), report.scans), (1199, 257));
 }
 
 #[tokio::test(start_paused = true)]

@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use gcutil::{
-    GcState, Hold, Neighbours, RegionId, RoundRecord, Store, StoreId, Timestamp, moved_by_rival,
+    GcState, Hold, Neighbours, RangeSet, RegionId, RoundRecord, Store, StoreId, Timestamp,
+    moved_by_rival,
 };
 use locktide_client::Process;
 
@@ -98,6 +99,8 @@ pub struct StoreSurvey {
     pub newest: Option<Timestamp>,
     /// The region that trails most, if it trails by [`STALL_LAG`].
     pub slowest: Option<(RegionId, Timestamp)>,
+    /// The trailing regions whose locks were asked for.
+    pub scanned: RangeSet,
     /// The transactions that pin its trailing regions, if those were scanned.
     pub pins: Option<Vec<PinningTxn>>,
     /// Whether some of its trailing regions, or of their locks, were left out.

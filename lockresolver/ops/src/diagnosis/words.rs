@@ -71,7 +71,7 @@ impl Display for Cause {
                 if *crashed { "never ended, and its runner is gone" } else { "was stopped" }
             ),
             Self::LeaderSilent { runner } => {
-                format!("{runner:?} leads GC, but has stopped renewing its lease")
+                format!("{runner:?} led GC, and has stopped renewing its lease")
             }
             Self::RoundsUnfinished { claimed, safe_point } => {
                 let claim = part("one claimed ", &claimed.map(Date), ", yet ");

@@ -11,6 +11,9 @@ use clap::Parser;
 use locktide_sim::simulation::{Failure, Scenario, Totals, search};
 use parking_lot::Mutex;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The cases that a thread takes at a time.
 const BATCH: u64 = 100;
 const PROGRESS_EVERY: u64 = 5_000;

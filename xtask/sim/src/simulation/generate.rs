@@ -34,9 +34,9 @@ pub(super) fn scenario() -> impl Strategy<Value = Scenario> {
 fn setup() -> impl Strategy<Value = Setup> {
     let page_size = select(&[1024, 1, 2][..]).prop_filter_map("zero", NonZeroU32::new);
     let latency_ms = select(&[0, 0, 0, 300][..]);
-    let (unary, inspects) = (bool::weighted(0.1), bool::weighted(0.2));
-    (choice(), 1..=4u8, vec(0..KEYS, 0..6), page_size, latency_ms, unary, inspects).prop_map(
-        |(pd_api, stores, splits, page_size, latency_ms, unary, inspects)| Setup {
+    let traits = (bool::weighted(0.1), bool::weighted(0.2), bool::weighted(0.3));
+    (choice(), 1..=4u8, vec(0..KEYS, 0..6), page_size, latency_ms, traits).prop_map(
+        |(pd_api, stores, splits, page_size, latency_ms, (unary, inspects, littered))| Setup {
             pd_api,
             stores,
             splits,
@@ -44,6 +44,7 @@ fn setup() -> impl Strategy<Value = Setup> {
             latency_ms,
             unary,
             inspects,
+            littered,
         },
     )
 }

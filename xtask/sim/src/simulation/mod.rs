@@ -86,7 +86,7 @@ impl Scenario {
     }
 
     async fn simulate(&self, trace: Option<Vec<String>>) -> Run {
-        let world = World::create(&self.setup, trace);
+        let world = World::create(self, trace);
         let violated = world.lock().violated.clone();
         let ending = tokio::select! {
             biased;

@@ -70,7 +70,7 @@ impl World {
 
     pub fn start(&mut self, job: Job, retention: Duration) {
         let (page_size, world) = (self.setup.page_size, self.handle.clone());
-        let program = Program { job, retention, page_size, world };
+        let program = Program { job, retention, page_size, may_sample: self.may_sample, world };
         self.processes.push(Process::start(&self.cluster, program));
         self.coverage.note(job);
     }

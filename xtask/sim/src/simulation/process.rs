@@ -26,7 +26,8 @@ use super::observed_resolver::ObservedResolver;
 use super::scenario::{Job, LONGEST_DELAY, ProcessFault};
 use super::world::Handle;
 
-// A case pays for each second that it simulates, so GC's periods are shorter than the defaults.
+// A case pays for each second that it simulates, so GC's periods are shorter than the defaults,
+// and the janitor's is longer.
 pub(super) const READER_WAIT: Duration = Duration::from_secs(10);
 const GC_INTERVAL: Duration = Duration::from_secs(30);
 const RESOLVE_INTERVAL: Duration = Duration::from_secs(15);
@@ -54,6 +55,7 @@ pub(super) struct Program {
     pub job: Job,
     pub retention: Duration,
     pub page_size: NonZeroU32,
+    pub may_sample: bool,
     pub world: Handle,
 }
 
@@ -135,15 +137,8 @@ impl Program {
             worker.run(Arc::new(client.clone()), shutdown.clone(), on_event).await;
         };
         let advance = |mode| self.advance(&client, &resolver, mode, shutdown.clone());
-        let clean = async {
-            let backend = janitor::Backend::new(client.clone(), resolver.clone());
-            let mut janitor =
-                Janitor::new(backend, Default::default()).expect("the defaults are valid");
-            let on_event = |event| _ = self.world.with(|world| world.note_janitor(event));
-            janitor.run(Arc::new(client.clone()), shutdown.clone(), on_event).await;
-        };
-        let reclaimer = Reclaimer::new(reclaim::Backend::new(client.clone()), Default::default());
-        let reclaimer = reclaimer.expect("the defaults are valid");
+        let clean = self.clean(&client, &resolver, shutdown.clone());
+        let reclaimer = self.reclaimer(&client);
         let on_reclaim = |event| _ = self.world.with(|world| world.note_reclaim(event));
         match self.job {
             Job::Daemon => {
@@ -178,6 +173,29 @@ impl Program {
         config.sweep = self.sweep_options();
         Worker::new(gcworker::Backend::new(client.clone(), resolver.clone()), config)
             .expect("the scenario's retention is above the floor")
+    }
+
+    fn reclaimer(&self, client: &Client) -> Reclaimer {
+        let mut config = reclaim::Config::default();
+        if !self.may_sample {
+            config.sample_versions = 0;
+        }
+        Reclaimer::new(reclaim::Backend::new(client.clone()), config)
+            .expect("the defaults are valid")
+    }
+
+    async fn clean(
+        &self,
+        client: &Client,
+        resolver: &ObservedResolver,
+        shutdown: impl Future<Output = ()>,
+    ) {
+        let mut config = janitor::Config::default();
+        config.tick_interval = RESOLVE_INTERVAL;
+        let backend = janitor::Backend::new(client.clone(), resolver.clone());
+        let mut janitor = Janitor::new(backend, config).expect("any tick above zero is valid");
+        let on_event = |event| _ = self.world.with(|world| world.note_janitor(event));
+        janitor.run(Arc::new(client.clone()), shutdown, on_event).await;
     }
 
     async fn advance(

@@ -87,12 +87,11 @@ impl World {
         if report.limited_by.is_some() {
             self.coverage.note(Milestone::RoundLimitedByHold);
         }
-        if report.outcome != Outcome::Advanced {
-            return;
-        }
-        self.coverage.note(Milestone::RoundAdvanced);
-        if report.granted < Some(self.cluster.txn_safe_point()) {
-            self.coverage.note(Milestone::RoundsOverlapped);
+        if report.outcome == Outcome::Advanced {
+            self.coverage.note(Milestone::RoundAdvanced);
+            if report.granted < Some(self.cluster.txn_safe_point()) {
+                self.coverage.note(Milestone::RoundsOverlapped);
+            }
         }
         if let Some(expected) = &mut self.healthy_scans {
             *expected += self.cluster.region_count() as u64;

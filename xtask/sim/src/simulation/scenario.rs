@@ -40,6 +40,9 @@ pub(super) struct Setup {
     pub unary: bool,
     /// Whether an operator lists the locks and plans a round, once the faults have stopped.
     pub inspects: bool,
+    /// Whether the stores start with enough garbage for reclaim to compact.
+    #[serde(default)]
+    pub littered: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -185,6 +188,13 @@ listed! {
         Pause,
         Resume,
         Stop,
+    }
+}
+
+impl Scenario {
+    pub(super) fn takes_shared_locks(&self) -> bool {
+        let is_shared = |plan: &Plan| plan.locking.0 == Locking::Shared;
+        self.steps.iter().any(|step| matches!(&step.action, Action::Begin(plan) if is_shared(plan)))
     }
 }
 

@@ -16,16 +16,20 @@ use super::coverage::{Coverage, Milestone};
 use super::ledger::{Actor, Ledger};
 use super::process::Process;
 use super::safe_points::SafePoints;
-use super::scenario::{Action, Setup, key};
+use super::scenario::{Action, Scenario, Setup, key};
 
 /// Shorter than TiKV's three minutes, since a case pays for each second that it simulates.
 const FLUSH_INTERVAL: Duration = Duration::from_secs(60);
 /// A hundred times what the busiest case needs. A loop that never sleeps would stop virtual time.
 const MOST_REQUESTS: u64 = 500_000;
+/// Just enough for reclaim to think a compaction worth it.
+const LITTER_VERSIONS: usize = 110;
 
 pub(super) struct World {
     pub cluster: Cluster,
     pub setup: Setup,
+    /// As the manual says, reclaim is told not to sample where clients take shared locks.
+    pub may_sample: bool,
     pub handle: Handle,
     /// Client `i` has entry `i` of the ledger.
     pub clients: Vec<Client>,
@@ -63,7 +67,8 @@ impl Handle {
 }
 
 impl World {
-    pub fn create(setup: &Setup, trace: Option<Vec<String>>) -> Arc<Mutex<Self>> {
+    pub fn create(scenario: &Scenario, trace: Option<Vec<String>>) -> Arc<Mutex<Self>> {
+        let setup = &scenario.setup;
         let latency = Duration::from_millis(setup.latency_ms);
         let cluster = Cluster::builder()
             .pd_api(setup.pd_api.0)
@@ -76,6 +81,11 @@ impl World {
         if setup.unary {
             cluster.inject(Fault::new(Effect::Unimplemented).on(Rpc::BatchCommands));
         }
+        if setup.littered {
+            // Between the clients' keys, so that it shares a region and files with some.
+            (0..LITTER_VERSIONS).for_each(|_| _ = cluster.put_many(["f-litter"], 1));
+            cluster.flush_memtables();
+        }
         let mut coverage = Coverage::default();
         coverage.note(setup.pd_api.0);
         Arc::new_cyclic(|weak| {
@@ -87,6 +97,7 @@ impl World {
                 safe_points: SafePoints::new(&cluster),
                 cluster,
                 setup: setup.clone(),
+                may_sample: !scenario.takes_shared_locks(),
                 handle,
                 clients: Vec::new(),
                 ledger: Ledger::default(),

@@ -34,6 +34,6 @@ impl Display for Glance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (garbage, all) =
             (Grouped(self.flushed_garbage_versions), Count(self.flushed_versions, "version"));
-        write!(f, "about {garbage} of {all} in the stores' files; see `locktide space`")
+        write!(f, "about {garbage} of {all} in the files of all replicas; see `locktide space`")
     }
 }

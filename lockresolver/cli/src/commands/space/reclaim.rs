@@ -142,9 +142,10 @@ impl Display for Summary {
                 f,
                 "Dry run. Reclaim would rewrite at least {rewrite} to gain about {gain}, on all replicas."
             )?,
-            (true, _) => {
-                writeln!(f, "Dry run. No range was found to be mostly collectable garbage.")?
-            }
+            (true, _) => writeln!(
+                f,
+                "Dry run. No range has enough garbage that can go now; see --threshold."
+            )?,
             (false, 0)
                 if planned > 0
                     || exit_for(&self.report) != Exit::Done
@@ -191,6 +192,14 @@ impl Summary {
         }
         if let Some(cause) = &self.report.sample_stopped_by {
             writeln!(f, "Unseen   what is still in memtables, since {cause}")?;
+        } else if self
+            .report
+            .stores
+            .iter()
+            .filter_map(|it| it.before.as_ref())
+            .any(|it| !it.is_exact)
+        {
+            writeln!(f, "Unseen   what is in memtables beyond the sample; see --sample-versions")?;
         }
         match self.report.ending {
             Ending::OutOfTime => writeln!(f, "Stopped  at the time limit. Run it again to go on."),

@@ -26,7 +26,7 @@ impl Display for Report {
             }
             writeln!(f, "{table}")?;
         }
-        let mut table = Table::new(["STORE", "SIZE", "FLUSHED", "OF IT GARBAGE", ""]);
+        let mut table = Table::new(["STORE", "SIZE", "VERSIONS IN FILES", "GARBAGE IN FILES", ""]);
         self.space.stores.iter().for_each(|store| store_row(&mut table, store));
         writeln!(f, "{table}")?;
         writeln!(f, "Next     {}", self.next_step)
@@ -72,10 +72,12 @@ impl Report {
             "Can go   {ready}, {}, once the stores compact",
             Size(counts.collectable_bytes)
         )?;
-        let keeper =
-            self.held_by.as_ref().map_or("the retention".into(), |id| format!("hold {id:?}"));
+        let keeper = self
+            .held_by
+            .as_ref()
+            .map_or("for a later GC round".into(), |id| format!("by hold {id:?}"));
         let (kept, at) = (Count(self.retained_versions, "version"), Date(self.space.safe_point));
-        writeln!(f, "Kept     {kept}, by {keeper}: the GC safe point is {at}, {age} old")
+        writeln!(f, "Kept     {kept}, {keeper}: the GC safe point is {at}, {age} old")
     }
 }
 
@@ -99,6 +101,10 @@ pub(super) fn next_step(report: &Report, prefix: &str) -> String {
         format!(
             "No range repays compacting by default. `locktide reclaim{prefix} --threshold 5%` would try."
         )
+    } else if report.space.is_lower_bound {
+        "Nothing that was seen repays compacting. There may be garbage in memtables that went unseen.".into()
+    } else if counts.versions == 0 && !prefix.is_empty() {
+        "No key begins with this prefix.".into()
     } else {
         "Nothing to do.".into()
     }

@@ -58,7 +58,7 @@ pub async fn run(args: Args, config_file: Option<&Path>, output: Output) -> anyh
         let (diagnosis, garbage) =
             tokio::join!(cluster.diagnose_with(&options), Glance::take(&cluster));
         let diagnosis = diagnosis?;
-        let fixer = Fixer::new(flags, args.retention, &diagnosis.gc.rounds);
+        let fixer = Fixer::new(flags, args.retention, &diagnosis.gc);
         anyhow::Ok(Report::new(diagnosis, id, garbage, &fixer))
     };
     match report.await {

@@ -51,3 +51,17 @@ async fn resolved_timestamps_that_are_off_are_mentioned_and_are_no_fault() {
     site.cluster.disable_resolved_ts();
     site.status_with("--strict", 0).await.says(&["orphans wait for a GC round"]);
 }
+
+#[tokio::test]
+async fn an_orphan_outside_a_stalled_backup_is_named_too() {
+    let site = Site::new().await;
+    site.start_backup();
+    site.cluster.split(b"\xff");
+    let outside = site.cluster.plant(Debris::Prewritten, [b"\xff\xff"]);
+    site.cluster.plant(Debris::Prewritten, ["k"]);
+    site.stall_for(HOUR / 2);
+    let status = site.status(3).await.backup("stalled", &["orphan_transaction"]);
+    status
+        .chains("/warnings", &["orphan_transaction"])
+        .has("/locks/oldest/start_ts", outside.start_ts().to_string());
+}

@@ -56,6 +56,9 @@ async fn the_retention_of_a_trial_long_ago_does_not_bind_an_application() {
     site.cluster.advance_clock(7 * DAY);
     site.cluster.force_gc_safe_point(site.ago(3 * HOUR));
     site.status(0).await.gc("other_runner", &["other_runner"]).says(&["retention unknown"]);
+
+    site.cluster.advance_clock(DAY);
+    site.status(3).await.gc("blocked", &["no_runner"]).says(&["run --retention 24h\n"]);
 }
 
 #[tokio::test]

@@ -14,19 +14,20 @@ use crate::diagnosis::facts::ResolvedTs;
 /// Each costs a read of its primary, and only the oldest are named.
 const TRANSACTIONS_PER_CENSUS: usize = 256;
 
+/// Returns the pinned regions whose leaders count a lock.
+pub(super) fn locked_ranges(report: &Report) -> RangeSet {
+    let locked = report.pins.iter().filter(|pin| matches!(pin.cause, Cause::Unscanned));
+    locked.map(|pin| pin.region.range.clone()).collect()
+}
+
 impl Reader<'_> {
     pub(super) async fn pins(&self) -> Option<Report> {
         let config = Config::default();
         self.read("the resolved timestamps", janitor::survey(self.client.clone(), &config)).await
     }
 
-    /// Scans the pinned regions whose leaders count a lock.
-    pub(super) async fn pinning(&self, report: &Report) -> Vec<PinningTxn> {
-        let locked = report.pins.iter().filter(|pin| matches!(pin.cause, Cause::Unscanned));
-        let ranges: RangeSet = locked.map(|pin| pin.region.range.clone()).collect();
-        if ranges.is_empty() {
-            return Vec::new();
-        }
+    /// Scans `ranges`, which are among the pinned ones of `report`.
+    pub(super) async fn pinning(&self, report: &Report, ranges: RangeSet) -> Vec<PinningTxn> {
         let before = report.now.saturating_sub(Config::YOUNG);
         let found = self.census("the locks of the pinned regions", ranges, before).await;
         let (mut pins, is_partial) = found.unwrap_or_default();

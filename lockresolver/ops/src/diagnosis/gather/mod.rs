@@ -44,11 +44,14 @@ pub async fn gather(client: &Client, options: &Options) -> Result<Facts> {
         reader.survey_if_lagging(&facts),
         reader.pins(),
     );
-    // The backup's survey has scanned the same regions, if it has met any transaction.
-    let scanned = survey.iter().flat_map(|it| it.stores.values()).filter_map(|it| it.pins.clone());
-    facts.pinning = scanned.flatten().collect();
-    if let Some(pins) = pins.as_ref().filter(|_| facts.pinning.is_empty()) {
-        facts.pinning = reader.pinning(pins).await;
+    // What the backup's survey has scanned is not scanned again.
+    let mut unscanned = pins.as_ref().map(locks::locked_ranges).unwrap_or_default();
+    for found in survey.iter().flat_map(|survey| survey.stores.values()) {
+        facts.pinning.extend(found.pins.iter().flatten().cloned());
+        found.scanned.iter().for_each(|range| unscanned.remove(range));
+    }
+    if let Some(pins) = pins.as_ref().filter(|_| !unscanned.is_empty()) {
+        facts.pinning.extend(reader.pinning(pins, unscanned).await);
     }
     (facts.no_quorum, facts.survey) = (no_quorum, survey);
     facts.resolved_ts = pins.map(Into::into);

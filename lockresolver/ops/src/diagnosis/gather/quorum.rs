@@ -5,8 +5,8 @@ use gcutil::{KeyRange, Listing, RegionId, StoreId};
 use super::Reader;
 use crate::diagnosis::facts::ProbedStore;
 
-/// Replicas are spread at random, so stores that share any region share one of the first 16,384.
-const MOST_PAGES: usize = 16;
+/// One store is a quorum only where regions have under three replicas, which shows at once.
+const PAGES_FOR_ONE_STORE: usize = 4;
 
 impl Reader<'_> {
     /// Returns the first such region, and its stores that are silent.
@@ -17,7 +17,7 @@ impl Reader<'_> {
         let silent: Vec<_> =
             stores.iter().filter(|it| it.failure.is_some()).map(|it| it.store.id).collect();
         let mut unlisted = (!silent.is_empty()).then(KeyRange::all);
-        for _ in 0..MOST_PAGES {
+        for _ in 0..if silent.len() == 1 { PAGES_FOR_ONE_STORE } else { usize::MAX } {
             let page = Listing::fetch(self.client, unlisted.as_ref()?, Listing::PAGE);
             let page = self.read("the replicas of the regions", page).await?;
             for region in page.regions() {

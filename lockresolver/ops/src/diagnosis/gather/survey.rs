@@ -61,8 +61,9 @@ impl Reader<'_> {
             let polls = by_leader.iter_mut().filter_map(|(&store, progress)| {
                 Some(self.poll(store, by_store.remove(&store)?, progress, stalled_before))
             });
-            // A large cluster takes as long as it needs. Only silence counts against the deadline.
-            if join_all(polls).await.into_iter().all(|has_answered| has_answered) {
+            join_all(polls).await;
+            // A large cluster takes as long as it needs, while all its stores answer.
+            if by_leader.values().all(|progress| progress.found.failure.is_none()) {
                 *self.deadline.lock() += began.elapsed();
             }
         }
@@ -76,17 +77,16 @@ impl Reader<'_> {
         survey
     }
 
-    /// Returns false if it asked the store in vain.
     async fn poll(
         &self,
         store: StoreId,
         regions: Vec<Region>,
         progress: &mut StoreProgress,
         stalled_before: Timestamp,
-    ) -> bool {
+    ) {
         // A store that has failed once would cost a timeout for every page.
         if progress.found.failure.is_some() || progress.found.is_switched_off {
-            return true;
+            return;
         }
         match self.in_time(self.client.poll(store, &regions)).await {
             Ok(answers) => {
@@ -99,7 +99,6 @@ impl Reader<'_> {
             }
             Err(error) => progress.found.failure = Some(format!("{error:#}")),
         }
-        progress.found.failure.is_none()
     }
 
     async fn scan(
@@ -113,8 +112,9 @@ impl Reader<'_> {
         if trailing.is_empty() || found.failure.is_some() {
             return found;
         }
-        let (what, ranges) = (format!("the locks on store {store}"), trailing.into_values());
-        if let Some((pins, is_partial)) = self.census(&what, ranges.collect(), before).await {
+        let what = format!("the locks on store {store}");
+        found.scanned = trailing.into_values().collect();
+        if let Some((pins, is_partial)) = self.census(&what, found.scanned.clone(), before).await {
             (found.pins, found.is_sampled) = (Some(pins), found.is_sampled || is_partial);
         }
         if found.is_sampled {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use gcutil::{GcState, Timestamp};
+use gcutil::{GcState, RoundOutcome, Timestamp};
 
 use super::holds::{self, NeededBy};
 use super::{BackupVerdict, GcVerdict, Judgement, daemons, other_runner, runner};
@@ -26,9 +26,11 @@ pub(super) fn judge(facts: &Facts, backups: &[Judgement<BackupVerdict>]) -> Judg
     }
     // Legacy TiDB stops just short of its oldest transaction.
     let has_reached = |at: Timestamp| at.prev() <= safe_point;
-    // Whatever the retention, a runner that has stopped right at a blocker had wanted to go on.
-    let is_held = facts.retention().is_none()
-        && facts.age(safe_point) >= GRACE
+    // A round has found no room to move. Or, whatever the retention, a runner has stopped right at a
+    // blocker, and so had wanted to go on.
+    let last_outcome = facts.current_rounds().first().map(|round| round.outcome);
+    let is_held = (last_outcome == Some(RoundOutcome::Blocked)
+        || facts.retention().is_none() && facts.age(safe_point) >= GRACE)
         && !blockers(facts, state, backups, |at| has_reached(at) && at >= safe_point).is_empty();
     if is_held || is_overdue(facts, safe_point) {
         return stuck(facts, state, backups);

@@ -154,6 +154,8 @@ fn gc() {
         (|f| f.safe_point(Timestamp::ZERO).round().outcome = RoundOutcome::Unfinished, NeverRan, "round_running"),
         (|f| f.given_retention = Some(minutes(120)), Waiting, "retention_not_reached"),
         (|f| _ = f.hold("dump", ago(65)), Healthy, "hold"),
+        (|f| f.hold("dump", ago(65)).round().outcome = RoundOutcome::Blocked, Blocked, "hold"),
+        (|f| f.round().outcome = RoundOutcome::Blocked, Healthy, ""),
         (|f| _ = f.safe_point(ago(200)).hold("dump", ago(200)), Blocked, "hold"),
         (|f| _ = f.safe_point(ago(200)).hold("gone_pause_safepoint", ago(200)), Blocked, "leftover_hold"),
         (|f| f.safe_point(ago(200)).gc().tidb_min_start_ts = Some(ago(200)), Blocked, "tidb_transaction"),

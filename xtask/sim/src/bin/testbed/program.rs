@@ -23,6 +23,7 @@ pub struct Program {
     after: Vec<OsString>,
     variable: Option<(&'static str, String)>,
     folder: Option<PathBuf>,
+    extra_patience: Duration,
 }
 
 impl Program {
@@ -41,10 +42,15 @@ impl Program {
         Self {
             path: path.into(),
             before: vec!["--no-agent".into()],
-            after: Vec::new(),
             variable: Some(("volume", url.to_owned())),
             folder: Some(folder.into()),
+            ..Self::default()
         }
+    }
+
+    /// For `reclaim`, which rests after each call and takes one store at a time.
+    pub fn patiently(&self) -> Self {
+        Self { extra_patience: 9 * PATIENCE, ..self.clone() }
     }
 
     /// `line` holds the arguments, separated by spaces.
@@ -67,8 +73,9 @@ impl Program {
 
     /// Runs a command to its end, whatever its exit status.
     pub async fn output(&self, line: &str) -> Result<Output> {
-        let output = timeout(PATIENCE, self.command(line).output()).await;
-        let output = output.with_context(|| format!("`{line}` ran for over {PATIENCE:?}"))?;
+        let patience = PATIENCE + self.extra_patience;
+        let output = timeout(patience, self.command(line).output()).await;
+        let output = output.with_context(|| format!("`{line}` ran for over {patience:?}"))?;
         output.with_context(|| format!("cannot start {}", self.path.display()))
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use locktide_ops::diagnosis::{Cause, HoldOwner, RoundState, RoundStatus};
+use locktide_ops::diagnosis::{Cause, GcStatus, HoldOwner, RoundState};
 use locktide_ops::gcutil::backup::COORDINATOR_HOLD;
 use locktide_ops::units::Exact;
 use serde::Serialize;
@@ -30,13 +30,12 @@ pub struct Fixer {
 }
 
 impl Fixer {
-    pub fn new(
-        flags: ClusterFlags,
-        given_retention: Option<Duration>,
-        rounds: &[RoundStatus],
-    ) -> Self {
-        // A round may have been stopped because its retention was a mistake.
+    pub fn new(flags: ClusterFlags, given_retention: Option<Duration>, gc: &GcStatus) -> Self {
+        // A round may have been stopped because its retention was a mistake. And none says what
+        // is wanted today if another program has run GC since, which leaves no retention known.
+        let rounds = &gc.rounds;
         let ended = rounds.iter().find(|round| round.state == RoundState::Ended);
+        let ended = ended.filter(|_| gc.retention.is_some());
         let trusted = given_retention.max(ended.map(|round| round.record.retention));
         // Of several retentions, only the longest is sure to destroy nothing that someone wants.
         let latest = rounds.first().map(|round| round.record.retention).unwrap_or_default();

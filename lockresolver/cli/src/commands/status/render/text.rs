@@ -115,10 +115,14 @@ impl Report {
         let api = part(", ", &self.pd_api, " GC API");
         labelled(f, "PD", [&*format!("cluster {}{api}, time {}", self.cluster_id, self.now)])?;
 
+        let is_silent =
+            |name: &String| self.daemons.iter().any(|it| it.name == *name && it.is_silent);
         let runner = match &self.gc.leader {
             _ if self.gc.tidb => "run by TiDB".to_owned(),
+            Some(leader) if is_silent(leader) => format!("led by {leader:?}, which is silent"),
             Some(leader) => format!("led by {leader:?}"),
-            None => "no daemon seen".to_owned(),
+            None if self.daemons.is_empty() => "no daemon seen".to_owned(),
+            None => "no daemon has a --retention".to_owned(),
         };
         labelled(
             f,

@@ -112,14 +112,15 @@ impl<'a> Volume<'a> {
     async fn kill_clients(&self) -> Result<(usize, Deadlines)> {
         let (Stage { cluster, wire, .. }, mut deadlines) = (self.stage, Deadlines::default());
         for round in 1..=MAX_KILL_ROUNDS {
-            let count = async || anyhow::Ok(self.count_on_one_store().await?.stored().versions);
-            let under_way = count().await? + 4 * FILES as u64;
+            // A file's block is stored just before its metadata, and is far quicker to look for.
+            let blocks = || anyhow::Ok(list_files(&cluster.folder().join("blocks"))?.len());
+            let under_way = blocks()? + FILES / 2;
             let start = |client| {
                 let sync = format!("sync source/ jfs://volume/killed-{round}-{client}/");
                 cluster.run_beside(&self.juicefs, &sync, "juicefs")
             };
             let clients = (0..CLIENTS).map(start).collect::<Result<Vec<_>>>()?;
-            until("the copies to be under way", PATIENCE, async || Ok(count().await? > under_way))
+            until("the copies to be under way", PATIENCE, async || Ok(blocks()? > under_way))
                 .await?;
             // Dropping a client kills it, and a quick one may have finished.
             drop(clients);
@@ -189,18 +190,19 @@ fn check_files(volume: &Tree, written: &Tree) -> Result<()> {
 }
 
 fn read_tree(root: &Path) -> Result<Tree> {
-    let (mut tree, mut folders) = (Tree::new(), vec![root.to_owned()]);
+    let read = |path: PathBuf| Ok((path.strip_prefix(root)?.to_owned(), fs::read(&path)?));
+    list_files(root)?.into_iter().map(read).collect()
+}
+
+fn list_files(root: &Path) -> Result<Vec<PathBuf>> {
+    let (mut files, mut folders) = (Vec::new(), vec![root.to_owned()]);
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(folder)? {
             let path = entry?.path();
-            if path.is_dir() {
-                folders.push(path);
-            } else {
-                tree.insert(path.strip_prefix(root)?.to_owned(), fs::read(&path)?);
-            }
+            if path.is_dir() { &mut folders } else { &mut files }.push(path);
         }
     }
-    Ok(tree)
+    Ok(files)
 }
 
 async fn stop(mut daemon: Running) -> Result<()> {

@@ -10,7 +10,7 @@ const RANGES: usize = 40;
 const VALUES_PER_RANGE: usize = 200;
 
 pub async fn run(stage: &Stage<'_>) -> Result<String> {
-    let (wire, locktide) = (stage.wire, &stage.locktide);
+    let (wire, locktide) = (stage.wire, &stage.locktide.patiently());
     let (workload, stores) =
         (Workload::new(RANGES, VALUES_PER_RANGE), wire.store_addresses().await?);
     workload.load(stage.cluster).await?;

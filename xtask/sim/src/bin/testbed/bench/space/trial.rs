@@ -146,12 +146,8 @@ impl<'a> Trial<'a> {
         Ok(outcome)
     }
 
-    /// It may rest for longer than our patience with other commands.
     async fn run_reclaim(&self) -> Result<()> {
-        let run = self.locktide.command("reclaim").output().await?;
-        let [stdout, stderr] = [&run.stdout, &run.stderr].map(|text| String::from_utf8_lossy(text));
-        eprintln!("$ locktide reclaim\n{stderr}{stdout}");
-        ensure!(run.status.success(), "`reclaim` failed ({})", run.status);
+        eprintln!("$ locktide reclaim\n{}", self.locktide.patiently().read("reclaim").await?);
         Ok(())
     }
 
