@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use gcutil::StoreId;
+use gcutil::storage::Storage;
 use mockstore::{Effect, Fault, Node, Rpc};
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -75,17 +77,11 @@ async fn each_compaction_is_followed_by_a_rest_as_long() {
 #[tokio::test(start_paused = true)]
 async fn a_store_at_another_stores_address_is_not_taken_for_it() {
     let cluster = littered();
-    let reclaimer = reclaimer(&cluster).await;
-    reclaimer.plan().await.unwrap();
-    cluster.on_request(|cluster, _, rpc| {
-        if rpc == Rpc::ScanRegions && cluster.count(Rpc::GetMetrics) == 0 {
-            cluster.swap_store_addresses(1, 2);
-        }
-    });
-    cluster.reset_counts();
-    let plan = reclaimer.plan().await.unwrap();
-    let setback = plan.stores[0].setback.as_ref().unwrap().to_string();
-    assert_eq!(setback, "store 2 answers at the address of store 1");
+    let client = connect(&cluster).await;
+    client.condition(StoreId(1)).await.unwrap();
+    cluster.swap_store_addresses(1, 2);
+    let error = client.condition(StoreId(1)).await.unwrap_err();
+    assert_eq!(error.to_string(), "store 2 answers at the address of store 1");
 }
 
 #[tokio::test(start_paused = true)]

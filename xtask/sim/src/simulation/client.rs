@@ -92,7 +92,8 @@ impl Client {
         let request = self.script.pop_front().expect("only a running client steps");
         self.lifetime -= 1;
         // Behind a sweep, GC could drop the record from under the lock, and nothing would prove it.
-        if matches!(request, Request::PrewriteAgain(_)) && entry.start_ts < cluster.txn_safe_point()
+        if matches!(request, Request::PrewriteAgain(_))
+            && entry.start_ts <= cluster.txn_safe_point()
         {
             return Ok(request);
         }
