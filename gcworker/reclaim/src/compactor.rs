@@ -97,10 +97,9 @@ impl<'a> Compactor<'a> {
         }
         let files = self.storage.files(self.store, &target.range).await?;
         let names = &files.write.names;
-        Ok(!names.is_empty()
-            && names.iter().all(|name| self.written.contains(name))
-            && !(target.needs.marks && files.marks > 0)
-            && !self.sees_garbage(&target.range, &files).await)
+        let is_rewritten = !names.is_empty() && names.iter().all(|it| self.written.contains(it));
+        let has_marks = target.needs.marks && files.marks > 0;
+        Ok(is_rewritten && !has_marks && !self.sees_garbage(&target.range, &files).await)
     }
 
     /// Waits while the store is still deleting the marks that a pass has handed over.

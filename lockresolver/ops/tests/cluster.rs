@@ -160,7 +160,8 @@ async fn a_hold_that_is_about_to_lapse_is_not_relied_on() {
 #[tokio::test(start_paused = true)]
 async fn peers_that_hang_cost_a_diagnosis_at_most_eleven_seconds() {
     use mockstore::{Debris, Effect, Fault, Node, Rpc};
-    let outages: [(fn(&mockstore::Cluster), &str); 6] = [
+    type Outage = fn(&mockstore::Cluster);
+    let outages: [(Outage, &str); 6] = [
         (|mock| mock.set_pd_leader(None), "quorum"),
         (|mock| mock.hang(Node::Pd(0)), "quorum"),
         (|mock| [2, 3].into_iter().for_each(|id| mock.hang(Node::Store(id))), "NoQuorum"),

@@ -138,7 +138,7 @@ fn spread(found: &[(Files, Files)], at_edges: &[Files], safe_point: Timestamp) -
         }
         let share = &mut shares[at];
         share.has_several_files = own.write.names.len() > 1;
-        (share.is_too_deep, share.puts) = (is_too_deep(&own), own.puts);
+        (share.is_too_deep, share.puts) = (is_too_deep(own), own.puts);
         share.tombstones = begun.write.entries.saturating_sub(begun.versions);
         share.begun = [0, 1].map(|family| {
             let FileSet { names, entries, .. } = families(begun)[family];

@@ -1,5 +1,7 @@
 //! What goes, how soon, and what stays.
 
+use std::time::Duration;
+
 use gcutil::{Ending, ErrorKind};
 use janitor::Config;
 use mockstore::{Cluster, Debris, Fate};
@@ -28,7 +30,7 @@ async fn each_of_a_stream_of_orphans_goes_between_30_and_60_seconds() {
     let mut orphans = Vec::new();
     for second in 0..300 {
         let txn = cluster.begin([key_in(second % 7 % 4, &second.to_string())]);
-        orphans.push(txn.ttl(SECOND * 0).leave(Debris::Prewritten));
+        orphans.push(txn.ttl(Duration::ZERO).leave(Debris::Prewritten));
         sleep(SECOND).await;
         for (age, orphan) in (1..).zip(orphans.iter().rev()) {
             match orphan.fate() {
@@ -100,7 +102,7 @@ async fn a_transaction_over_many_regions_goes_in_one_tick() {
 #[test]
 fn settings_that_could_not_work_are_refused() {
     let [mut hasty, mut restless] = [Config::default(), Config::default()];
-    (hasty.threshold, restless.tick_interval) = (SECOND * 29, SECOND * 0);
+    (hasty.threshold, restless.tick_interval) = (SECOND * 29, Duration::ZERO);
     for (config, cause) in [(hasty, "at least 30s"), (restless, "above zero")] {
         let error = config.validate().unwrap_err();
         assert_eq!(error.kind(), ErrorKind::InvalidInput);

@@ -164,6 +164,7 @@ impl State {
             span.contains(row) && topology.locate(&row[1..]).has_replica_on(store)
         });
         let versions = rows(write, &span).merge_by(rows(default, &span), |a, b| a.0 <= b.0);
+        #[allow(clippy::result_large_err, reason = "`coalesce` hands both items back in its `Err`")]
         let versions = versions.coalesce(|mut a, b| match a.0 == b.0 {
             true => {
                 a.1.writes.extend(b.1.writes);
