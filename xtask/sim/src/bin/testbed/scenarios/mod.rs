@@ -10,6 +10,7 @@ mod orphans;
 mod reshape;
 mod space;
 mod stage;
+mod status;
 mod unattended;
 mod upgrade;
 
@@ -70,6 +71,8 @@ enum Scenario {
     FailedUpload,
     /// The same after a pause, a leader move and a resume
     Pause,
+    /// `status` shows an orphan, a dead daemon, lost stores and a frozen PD, in time
+    Status,
     /// One of two daemons works, and the other takes over
     TwoDaemons,
     /// Every kind of crashed transaction is listed and settled rightly
@@ -199,6 +202,7 @@ impl Scenario {
             Self::Orphans => orphans::run(stage).await,
             Self::FailedUpload => backup::after_failed_uploads(stage).await,
             Self::Pause => backup::after_a_pause(stage).await,
+            Self::Status => status::run(stage).await,
             Self::TwoDaemons => daemons::run(stage).await,
             Self::Crashes => crashes::run(stage.wire, &stage.locktide).await,
             Self::Tls | Self::ApiV2 => crashes::run_briefly(stage.wire, &stage.locktide).await,
