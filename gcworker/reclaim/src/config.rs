@@ -39,9 +39,10 @@ pub struct Config {
     pub range: KeyRange,
     /// The share of a range that must be ready to go, above 0 and at most 1. One half by default.
     pub threshold: f64,
-    /// How many versions a survey may read to see into memtables. 500,000 by default.
+    /// A survey stops reading into memtables once it has this many versions. 500,000 by default.
     pub sample_versions: u64,
-    /// No compaction starts once a run has lasted this long. No limit by default.
+    /// No further range is begun once a run has lasted this long. Up to four that were begun are
+    /// finished. No limit by default.
     pub time_limit: Option<Duration>,
     /// The time of day at which [`run`](crate::Reclaimer::run) compacts. Any by default.
     pub window: Option<Window>,

@@ -61,6 +61,13 @@ impl Target {
     }
 }
 
+impl Counts {
+    /// Tells whether enough can go to repay a compaction, whatever the threshold.
+    pub fn repays_compacting(&self) -> bool {
+        self.collectable_versions >= LEAST_VERSIONS || self.collectable_bytes >= LEAST_BYTES
+    }
+}
+
 /// Returns the targets in key order. `leftovers` is empty, or has an entry for each surveyed range.
 pub(crate) fn plan(parts: &[Part], leftovers: &[Leftovers], threshold: f64) -> Vec<Target> {
     let mut targets = Vec::<Target>::new();
@@ -83,7 +90,7 @@ pub(crate) fn plan(parts: &[Part], leftovers: &[Leftovers], threshold: f64) -> V
             }
         }
     }
-    targets.retain(|it| it.gain() >= LEAST_VERSIONS || it.counts.collectable_bytes >= LEAST_BYTES);
+    targets.retain(|it| it.gain() >= LEAST_VERSIONS || it.counts.repays_compacting());
     targets
 }
 

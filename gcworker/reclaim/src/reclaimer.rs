@@ -15,6 +15,8 @@ pub struct Reclaimer {
     pub(crate) phase: Mutex<Phase>,
     /// The ranges in which compacting gained nothing, as they were afterwards.
     pub(crate) fruitless: Mutex<Vec<(StoreId, Target)>>,
+    /// The position of the store that is first in the next run with a time limit.
+    pub(crate) next_turn: Mutex<Option<usize>>,
     /// Why a sample was refused. Where one shared lock was seen, the next can come at any time.
     pub(crate) refusal: OnceLock<String>,
 }
@@ -62,8 +64,8 @@ impl Reclaimer {
         if !(config.threshold > 0.0 && config.threshold <= 1.0) {
             return Err(Error::InvalidThreshold);
         }
-        let (fruitless, refusal) = Default::default();
-        Ok(Self { backend, config, phase: Mutex::new(Phase::Idle), fruitless, refusal })
+        let (fruitless, next_turn, refusal) = Default::default();
+        Ok(Self { backend, config, phase: Mutex::new(Phase::Idle), fruitless, next_turn, refusal })
     }
 
     /// Returns what it is doing at this moment.

@@ -19,6 +19,8 @@ use crate::{
 const REGIONS_PER_BATCH: usize = 512;
 /// Space comes back after each group of this many ranges.
 const TARGETS_TOGETHER: usize = 16;
+/// A group is finished even after a time limit, so under one it is smaller.
+const TARGETS_TOGETHER_IN_HASTE: usize = 4;
 /// A store measures its own size every ten seconds.
 const SIZE_DELAY: Duration = Duration::from_secs(11);
 /// Garbage counts as unchanged within this share, since estimates move as files do.
@@ -35,6 +37,8 @@ struct Run<'a> {
     reclaimer: &'a Reclaimer,
     sampler: Sampler<'a>,
     placements: Vec<Placement>,
+    /// Differs from run to run, and so does whatever it picks to go first.
+    draw: usize,
     last_compaction: Option<Instant>,
 }
 
@@ -95,17 +99,26 @@ impl Reclaimer {
         report.stores = stores.iter().map(|store| StoreReport::new(store.id)).collect();
         let sampler = self.sampler(report.safe_point).await?;
         let placements = survey::placements(sampler.storage, &self.config.range).await?;
-        let mut run = Run { reclaimer: self, sampler, placements, last_compaction: None };
+        let draw = self.backend.clock.now().await?.physical_ms() as usize;
+        let mut run = Run { reclaimer: self, sampler, placements, draw, last_compaction: None };
 
         let is_late = || matches!(mode, Mode::Compact(Some(limit)) if began.elapsed() >= limit);
         let mut ending =
             if matches!(mode, Mode::Plan) { Ending::Planned } else { Ending::Finished };
-        for store in &mut report.stores {
+        // Under a limit, a store that always went first could take all the time.
+        let (count, has_limit) = (report.stores.len(), matches!(mode, Mode::Compact(Some(_))));
+        let first = if has_limit { self.next_turn.lock().unwrap_or(draw) } else { 0 };
+        for turn in (0..count).map(|n| (first % count + n) % count) {
             if is_late() {
                 ending = Ending::OutOfTime;
                 break;
             }
-            store.setback = run.visit(store, mode, &is_late).await.err();
+            if has_limit {
+                *self.next_turn.lock() = Some(turn + 1);
+            }
+            let store = &mut report.stores[turn];
+            let visit = run.visit(store, mode, &is_late).await;
+            store.setback = visit.and_then(|()| run.check_ignored(store.store)).err();
             if ending == Ending::Finished
                 && store.setback.is_none()
                 && store.compacted < store.targets.len()
@@ -142,15 +155,16 @@ impl Run<'_> {
         let enter = |phase| *self.reclaimer.phase.lock() = phase;
         let held = self.placements.iter().filter(|placement| placement.stores.contains(&store));
         let regions: Vec<_> = held.map(|placement| placement.range.clone()).collect();
-        let budget = Budget::new(&self.reclaimer.config, regions.len().div_ceil(REGIONS_PER_BATCH));
+        let shares = regions.len().div_ceil(REGIONS_PER_BATCH);
+        let budget = Budget::new(&self.reclaimer.config, shares).starting_by(self.draw);
 
         enter(Phase::Surveying(store));
         // One store's failures say nothing of the next, and TiDB may have started since.
         self.sampler = self.reclaimer.sampler(self.sampler.safe_point).await?;
         let condition = storage.condition(store).await?;
         let mut batches = Vec::new();
-        for regions in regions.chunks(REGIONS_PER_BATCH) {
-            batches.push(self.survey(store, &condition, regions, budget).await?);
+        for number in 0..shares {
+            batches.push(self.survey(store, &condition, &regions, number, budget).await?);
         }
         report.before = Some(measure(&batches, &condition));
         report.targets = self.worth_trying(store, &batches);
@@ -163,7 +177,7 @@ impl Run<'_> {
         enter(Phase::Waiting(store));
         let may_sample = self.reclaimer.config.sample_versions > 0;
         let compactor = Compactor::ready(&self.sampler, store, may_sample).await?;
-        let ending = self.compact(compactor, report, is_late).await;
+        let ending = self.compact(compactor, report, mode, is_late).await;
         if report.compacted > 0 {
             self.last_compaction = Some(Instant::now());
         }
@@ -173,13 +187,14 @@ impl Run<'_> {
 
         enter(Phase::Surveying(store));
         let condition = storage.condition(store).await?;
-        for (batch, regions) in batches.iter_mut().zip(regions.chunks(REGIONS_PER_BATCH)) {
+        for (number, batch) in batches.iter_mut().enumerate() {
             if !batch.targets.is_empty() {
-                *batch = self.survey(store, &condition, regions, budget).await?;
+                *batch = self.survey(store, &condition, &regions, number, budget).await?;
             }
         }
         report.after = Some(measure(&batches, &condition));
-        ending.and(self.judge(report, &batches))
+        self.note_fruitless(report, &batches);
+        ending
     }
 
     /// A pass over one range's records also gives tombstones to the values of those that share its
@@ -188,15 +203,20 @@ impl Run<'_> {
         &self,
         mut compactor: Compactor<'_>,
         report: &mut StoreReport,
+        mode: Mode,
         is_late: &impl Fn() -> bool,
     ) -> Result<(), Setback> {
+        let together = match mode {
+            Mode::Compact(Some(_)) => TARGETS_TOGETHER_IN_HASTE,
+            _ => TARGETS_TOGETHER,
+        };
         let (store, total) = (report.store, 2 * report.targets.len());
         let mut steps = 0..total;
         let mut step = || {
             let done = steps.next().unwrap_or(total);
             *self.reclaimer.phase.lock() = Phase::Compacting { store, done, total };
         };
-        for targets in report.targets.chunks(TARGETS_TOGETHER) {
+        for targets in report.targets.chunks(together) {
             let mut begun = 0;
             for target in targets.iter().take_while(|_| !is_late()) {
                 step();
@@ -212,15 +232,20 @@ impl Run<'_> {
         Ok(())
     }
 
+    /// Surveys the batch of this `number` among `all` of the store's regions.
     async fn survey(
         &mut self,
         store: StoreId,
         condition: &Condition,
-        regions: &[KeyRange],
+        all: &[KeyRange],
+        number: usize,
         budget: Budget,
     ) -> gcutil::Result<Batch> {
         let (storage, safe_point) = (self.sampler.storage, self.sampler.safe_point);
-        let shares = survey::read_files(storage, store, regions, safe_point).await?;
+        let (earlier, rest) = all.split_at(number * REGIONS_PER_BATCH);
+        let regions = &rest[..rest.len().min(REGIONS_PER_BATCH)];
+        let shares =
+            survey::read_files(storage, store, earlier.last(), regions, safe_point).await?;
         let is_too_deep = |at: usize| shares[at].is_too_deep;
         let sampled = self.sampler.read(&[store], regions, is_too_deep, budget).await;
         let each = match sampled.iter().all(|sampled| sampled.parts.is_empty()) {
@@ -249,17 +274,23 @@ impl Run<'_> {
         targets
     }
 
-    /// Notes the ranges whose garbage is still there. An estimate may have been wrong, but a count not.
-    fn judge(&self, report: &mut StoreReport, batches: &[Batch]) -> Result<(), Setback> {
-        let mut is_ignored = false;
+    /// Notes the compacted ranges whose garbage is still there.
+    fn note_fruitless(&self, report: &mut StoreReport, batches: &[Batch]) {
         for left in batches.iter().flat_map(|batch| &batch.targets) {
             if report.targets[..report.compacted].iter().any(|before| is_unchanged(before, left)) {
                 report.unchanged += 1;
-                is_ignored |=
-                    left.is_exact && left.counts.collectable_versions > left.leftover_entries;
                 self.reclaimer.fruitless.lock().push((report.store, left.clone()));
             }
         }
+    }
+
+    /// Fails for as long as such a range is left out. An estimate may have been wrong, but a count not.
+    fn check_ignored(&self, store: StoreId) -> Result<(), Setback> {
+        let is_ignored = self.reclaimer.fruitless.lock().iter().any(|(id, left)| {
+            *id == store
+                && left.is_exact
+                && left.counts.collectable_versions > left.leftover_entries
+        });
         if is_ignored { Err(Setback::NothingDropped) } else { Ok(()) }
     }
 }

@@ -37,6 +37,9 @@ pub struct Space {
     pub is_lower_bound: bool,
     /// Why it did, if the cause was not its bound.
     pub sample_stopped_by: Option<String>,
+    /// Whether what the sample did not reach was estimated from files that go beyond the range.
+    /// They count whole, so the figures may then be too high as well.
+    pub counts_other_keys: bool,
     /// The collectable versions in the ranges that a run would compact.
     pub reclaimable_versions: u64,
     /// Each owner, the most garbage first.
@@ -110,7 +113,7 @@ impl Reclaimer {
     /// Estimates the garbage, and changes nothing.
     ///
     /// Whatever the cluster's size, a store gets at most 1,028 calls about its files, and the
-    /// sample reads at most 2,048 pages in all, for two or three calls each.
+    /// default sample reads at most 2,048 pages in all, for two or three calls each.
     pub async fn space(&self) -> Result<Space, Error> {
         let safe_point = self.safe_point().await?;
         let mut sampler = self.sampler(safe_point).await?;
@@ -122,7 +125,7 @@ impl Reclaimer {
         let measure = async |store| -> (_, gcutil::Result<Measured>) {
             let read = async {
                 let condition = storage.condition(store).await?;
-                Ok((condition, survey::read_files(storage, store, ranges, safe_point).await?))
+                Ok((condition, survey::read_files(storage, store, None, ranges, safe_point).await?))
             };
             (store, read.await)
         };
@@ -165,6 +168,9 @@ impl Reclaimer {
             counts: parts.iter().map(|part| part.counts).sum(),
             is_lower_bound: parts.iter().any(|part| !part.is_exact),
             sample_stopped_by: sampler.stopped_by,
+            counts_other_keys: parts
+                .iter()
+                .any(|part| !part.is_exact && shares_of(part.within).any(|it| it.has_edge_file)),
             reclaimable_versions: targets
                 .iter()
                 .map(|it| it.counts)

@@ -27,6 +27,8 @@ pub(crate) struct FileShare {
     /// With several files, a key's versions may lie one in each, and look live.
     pub(crate) has_several_files: bool,
     pub(crate) is_too_deep: bool,
+    /// Whether one of its files goes beyond the survey, and so has counted other keys too.
+    pub(crate) has_edge_file: bool,
     /// The Put records of all files that overlap it.
     pub(crate) puts: u64,
     pub(crate) tombstones: u64,
@@ -62,28 +64,36 @@ impl Volume {
     }
 }
 
-/// Reads `ranges`, which are in order, in at most two calls each and two more.
+/// Reads `ranges`, which are in order, in at most two calls each and three more.
+///
+/// The files that overlap `counted`, which lies just before them, are left out.
 pub(crate) async fn read_files(
     storage: &dyn Storage,
     store: StoreId,
+    counted: Option<&KeyRange>,
     ranges: &[KeyRange],
     safe_point: Timestamp,
 ) -> Result<Vec<FileShare>> {
     let mut found = Vec::<(Files, Files)>::with_capacity(ranges.len());
-    for (at, range) in ranges.iter().enumerate() {
+    let mut previous = match counted {
+        Some(range) => Some((range, storage.files(store, range).await?)),
+        None => None,
+    };
+    for range in ranges {
         let own = storage.files(store, range).await?;
-        let begun = match found.last() {
-            Some((before, _))
+        let begun = match &previous {
+            Some((_, before))
                 if own.write.names == before.write.names && own.default == before.default =>
             {
                 Files::default()
             }
-            Some((before, _)) if shares_files(before, &own) => {
-                let both = storage.files(store, &span(&ranges[at - 1], range)).await?;
+            Some((neighbour, before)) if shares_files(before, &own) => {
+                let both = storage.files(store, &span(neighbour, range)).await?;
                 begun_after(before, &both, &own)
             }
             _ => own.clone(),
         };
+        previous = Some((range, own.clone()));
         found.push((own, begun));
     }
     let start = ranges.first().map(KeyRange::start).filter(|key| !key.as_bytes().is_empty());
@@ -138,6 +148,8 @@ fn spread(found: &[(Files, Files)], at_edges: &[Files], safe_point: Timestamp) -
         }
         let share = &mut shares[at];
         share.has_several_files = own.write.names.len() > 1;
+        share.has_edge_file =
+            at_edges.iter().any(|edge| own.write.names.iter().any(|name| has(&edge.write, name)));
         (share.is_too_deep, share.puts) = (is_too_deep(own), own.puts);
         share.tombstones = begun.write.entries.saturating_sub(begun.versions);
         share.begun = [0, 1].map(|family| {

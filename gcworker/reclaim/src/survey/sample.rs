@@ -12,8 +12,10 @@ use super::Part;
 use crate::counts::count_key;
 use crate::{Config, Counts, Owner};
 
-/// The most calls of one sample. Each costs the store a lock scan too.
+/// The most calls of one sample, up to the default bound. Each costs the store a lock scan too.
 const PAGES: u64 = 2048;
+/// A higher bound allows another call for this many versions.
+const VERSIONS_PER_PAGE: u64 = 256;
 /// A sample may read this much for each version of its bound: 512 MB by default.
 const BYTES_PER_VERSION: u64 = 1024;
 const KEYS_PER_PAGE: u64 = 1024;
@@ -34,6 +36,8 @@ pub(crate) struct Budget {
     versions: u64,
     bytes: u64,
     pages: u64,
+    /// Picks the range that has the first turn.
+    draw: usize,
 }
 
 impl Budget {
@@ -41,7 +45,13 @@ impl Budget {
     pub(crate) fn new(config: &Config, shares: usize) -> Self {
         let part = |whole: u64| whole.div_ceil(shares.max(1) as u64);
         let versions = part(config.sample_versions);
-        Self { versions, bytes: versions.saturating_mul(BYTES_PER_VERSION), pages: part(PAGES) }
+        let pages = part(PAGES.max(config.sample_versions / VERSIONS_PER_PAGE));
+        Self { versions, bytes: versions.saturating_mul(BYTES_PER_VERSION), pages, draw: 0 }
+    }
+
+    /// A bound that ends before the ranges do must not leave out the same ones every time.
+    pub(crate) fn starting_by(self, draw: usize) -> Self {
+        Self { draw, ..self }
     }
 
     fn is_spent(self) -> bool {
@@ -108,6 +118,7 @@ impl Sampler<'_> {
         };
         let mut sampled: Vec<_> = ranges.iter().map(unread).collect();
         let mut turns: VecDeque<_> = (0..ranges.len()).filter(|&at| !is_too_deep(at)).collect();
+        turns.rotate_left(budget.draw % turns.len().max(1));
         let (mut failures, mut time_lost, mut last_failure) = (0, Duration::ZERO, None);
         while !self.is_stopped()
             && !budget.is_spent()
@@ -115,7 +126,7 @@ impl Sampler<'_> {
         {
             let Some(rest) = sampled[at].rest.clone() else { continue };
             let fair = budget.versions / (turns.len() as u64 + 1);
-            let keys = fair.clamp(FEWEST_KEYS_PER_PAGE, KEYS_PER_PAGE) as u32;
+            let keys = fair.clamp(FEWEST_KEYS_PER_PAGE, KEYS_PER_PAGE).min(budget.versions) as u32;
             budget.pages -= 1;
             let began = Instant::now();
             match self.page(stores, &rest, keys).await {

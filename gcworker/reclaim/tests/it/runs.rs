@@ -140,7 +140,48 @@ async fn no_range_starts_after_the_time_limit() {
     let hurried = reclaimer_with(&cluster, |it| it.time_limit = Some(MINUTE)).await;
     let report = hurried.run_once(pending()).await.unwrap();
     assert_eq!(report.ending, Ending::OutOfTime);
-    assert_eq!(report.stores.iter().map(|it| it.compacted).collect::<Vec<_>>(), [1, 0, 0]);
+    assert_eq!(report.stores.iter().map(|it| it.compacted).sum::<usize>(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_store_that_fills_the_time_limit_does_not_keep_the_others_from_their_turn() {
+    let cluster = littered();
+    (1..=3).for_each(|store| cluster.set_compaction_time(store, MINUTE));
+    let hurried = reclaimer_with(&cluster, |it| it.time_limit = Some(MINUTE)).await;
+    let mut turns = [0; 3];
+    for _ in 0..3 {
+        overwrite(&cluster, "a", 5);
+        cluster.force_gc_safe_point(cluster.now());
+        let report = hurried.run_once(pending()).await.unwrap();
+        turns.iter_mut().zip(&report.stores).for_each(|(turns, it)| *turns += it.compacted);
+    }
+    assert_eq!(turns, [1; 3]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn later_runs_sample_the_regions_that_the_first_did_not_reach() {
+    let cluster = cluster();
+    overwrite(&cluster, "a", 1);
+    overwrite(&cluster, "f", 5);
+    cluster.force_gc_safe_point(cluster.now());
+    let reclaimer = reclaimer_with(&cluster, |it| it.sample_versions = 64).await;
+    for _ in 0..20 {
+        reclaimer.run_once(pending()).await.unwrap();
+        sleep(MINUTE / 60_000).await;
+    }
+    assert_eq!(stored(&cluster), [(2 * KEYS, 2 * KEYS); 3]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_file_counts_once_however_many_regions_share_it() {
+    let cluster = mockstore::Cluster::builder().stores(1).regions(1100).build();
+    cluster.set_file_bytes(1 << 30);
+    cluster.put_many((0..1100).map(mockstore::region_key), 10);
+    cluster.flush_to_bottom();
+    cluster.force_gc_safe_point(cluster.now());
+    let plan = reclaimer_with(&cluster, |it| it.sample_versions = 0).await.plan().await.unwrap();
+    let versions = plan.stores[0].before.unwrap().counts.versions;
+    assert!(versions.abs_diff(1100) < 110, "{versions}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -154,8 +195,9 @@ async fn a_store_that_drops_nothing_is_named_and_left_until_its_garbage_changes(
 
     cluster.heal();
     cluster.reset_counts();
-    reclaimer.run_once(pending()).await.unwrap();
+    let report = reclaimer.run_once(pending()).await.unwrap();
     assert_eq!(cluster.count(Rpc::Compact), 0);
+    assert_eq!(setbacks(&report), [Some("nothing_dropped"); 3], "or no alert would last");
 
     overwrite(&cluster, "f", 2);
     cluster.force_gc_safe_point(cluster.now());

@@ -134,3 +134,12 @@ async fn the_calls_to_a_store_are_bounded_whatever_the_number_of_regions() {
     assert!(cluster.count_at(Node::Store(1), Rpc::GetRangeProperties) <= 1027);
     assert_eq!([Rpc::ScanMvcc, Rpc::ScanLock].map(|rpc| cluster.count(rpc)), [2048; 2]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_larger_sample_reaches_more_regions() {
+    let cluster = Cluster::builder().stores(1).regions(3000).build();
+    cluster.put_many((0..3000).map(region_key), 10);
+    let thorough = reclaimer_with(&cluster, |it| it.sample_versions = 1_000_000).await;
+    let space = thorough.space().await.unwrap();
+    assert_eq!((space.counts.versions, space.is_lower_bound), (3000, false));
+}

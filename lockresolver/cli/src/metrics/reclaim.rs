@@ -1,6 +1,10 @@
 //! What this process's reclaim runs found, and gave back.
 
-use locktide_ops::reclaim::{Event, Report};
+use std::collections::BTreeMap;
+
+use locktide_ops::gcutil::StoreId;
+use locktide_ops::reclaim::{Counts, Event, Report};
+use parking_lot::Mutex;
 use prometheus::{GaugeVec, IntCounter, IntCounterVec, IntGauge, Result};
 
 use super::Catalog;
@@ -13,6 +17,14 @@ pub struct ReclaimMetrics {
     /// The versions, the garbage, the collectable garbage and its bytes.
     found: [GaugeVec; 4],
     setbacks: GaugeVec,
+    last_turns: Mutex<BTreeMap<StoreId, Turn>>,
+}
+
+/// What a store's turn in a run came to.
+#[derive(Clone, Copy)]
+struct Turn {
+    counts: Option<Counts>,
+    setback: Option<&'static str>,
 }
 
 impl ReclaimMetrics {
@@ -43,6 +55,7 @@ impl ReclaimMetrics {
                 "1 for each store that the last run had to leave.",
                 &["store", "reason"],
             )?,
+            last_turns: Mutex::default(),
         })
     }
 
@@ -52,6 +65,7 @@ impl ReclaimMetrics {
             Event::Deposed => {
                 self.leader.set(0);
                 self.forget_stores();
+                self.last_turns.lock().clear();
             }
             Event::Run(report) => self.count_run(report),
             Event::RunFailed(_) => self.runs.with_label_values(&["failed"]).inc(),
@@ -64,13 +78,21 @@ impl ReclaimMetrics {
         self.runs.with_label_values(&[if is_whole { "complete" } else { "partial" }]).inc();
         self.bytes.inc_by(report.reclaimed_bytes());
         self.versions.inc_by(report.reclaimed_versions());
+        // A store whose turn never came keeps its figures, or an alert on them would start over.
+        let mut turns = self.last_turns.lock();
+        turns.retain(|id, _| report.stores.iter().any(|it| it.store == *id));
+        for store in report.stores.iter().filter(|it| it.before.is_some() || it.setback.is_some()) {
+            let counts = store.latest().map(|measure| measure.counts);
+            let setback = store.setback.as_ref().map(|it| it.kind());
+            turns.insert(store.store, Turn { counts, setback });
+        }
         self.forget_stores();
-        for store in &report.stores {
-            let id = &store.store.to_string();
-            if let Some(setback) = &store.setback {
-                self.setbacks.with_label_values(&[id, setback.kind()]).set(1.0);
+        for (store, turn) in turns.iter() {
+            let id = &store.to_string();
+            if let Some(setback) = turn.setback {
+                self.setbacks.with_label_values(&[id, setback]).set(1.0);
             }
-            let Some(it) = store.latest().map(|measure| measure.counts) else { continue };
+            let Some(it) = turn.counts else { continue };
             let values =
                 [it.versions, it.garbage_versions, it.collectable_versions, it.collectable_bytes];
             for (gauge, value) in self.found.iter().zip(values) {

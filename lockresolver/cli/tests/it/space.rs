@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use gcutil::KeyRange;
-use mockstore::{Cluster, Node, Rpc};
+use mockstore::{Cluster, Effect, Fault, Node, Rpc};
 use nix::sys::signal::Signal;
 
 use crate::daemon::{Daemon, QUICK_GC};
@@ -107,7 +107,7 @@ async fn a_signal_stops_reclaim_without_waiting_for_the_store() {
     let running = locktide("reclaim").on(&cluster).spawn();
     eventually("it compacts", async || cluster.count(Rpc::Compact) == 1).await;
     running.signal(Signal::SIGINT);
-    running.finish().await.exits(1).prints(&["Stopped  by a signal", "Run it again"]);
+    running.finish().await.exits(1).prints(&["No range was finished", "Stopped  by a signal"]);
     assert_eq!(cluster.count(Rpc::Compact), 1);
 }
 
@@ -133,4 +133,23 @@ async fn the_daemon_reclaims_only_when_asked_and_gc_goes_on_meanwhile() {
         daemon.reaches(r#"locktide_gc_rounds_total{outcome="advanced"}"#, 5.0).await;
     }
     assert_eq!((versions(&asked), versions(&unasked)), ([400; 3], [800; 3]));
+}
+
+#[tokio::test]
+async fn files_that_reach_beyond_the_prefix_make_no_lower_bound() {
+    let cluster = collected().await;
+    cluster.flush_memtables();
+    let space = run("space --prefix user:7 --sample-versions 0", &cluster).await;
+    space.exits(0).prints(&["About ", "Beyond   files that also hold other keys count whole"]);
+}
+
+#[tokio::test]
+async fn no_step_is_suggested_that_would_do_nothing() {
+    let cluster = collected().await;
+    (0..5).for_each(|_| _ = cluster.put_many(["few"], 10));
+    cluster.force_gc_safe_point(cluster.now());
+    run("space --prefix few", &cluster).await.exits(0).prints(&["About 4 of 5", "Nothing to do"]);
+
+    cluster.inject(Fault::new(Effect::Unimplemented).on(Rpc::GetRangeProperties));
+    run("reclaim --dry-run", &cluster).await.exits(1).prints(&["No store could be measured"]);
 }

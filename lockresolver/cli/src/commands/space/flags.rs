@@ -8,7 +8,7 @@ use crate::parse;
 #[derive(Clone, Copy, Debug, clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct SampleFlag {
-    /// Read at most this many versions to see into memtables; 0 if a client takes shared locks
+    /// Stop reading into memtables after this many versions; 0 if a client takes shared locks
     #[arg(long, value_name = "N", env = "LOCKTIDE_SAMPLE_VERSIONS", default_value = "500000")]
     #[arg(value_parser = parse::count)]
     sample_versions: u64,
@@ -22,7 +22,7 @@ pub struct DaemonFlags {
     #[arg(long, env = "LOCKTIDE_RECLAIM")]
     reclaim: bool,
 
-    /// Compact only at these hours: 01:00-05:00 in UTC, or "01:00-05:00 +08:00" [default: any]
+    /// Begin ranges only at these hours: 01:00-05:00 in UTC, or "01:00-05:00 +08:00" [default: any]
     #[arg(long, value_name = "HOURS", env = "LOCKTIDE_RECLAIM_WINDOW", value_parser = parse::window)]
     reclaim_window: Option<Window>,
 

@@ -142,15 +142,16 @@ impl Display for Summary {
                 f,
                 "Dry run. Reclaim would rewrite at least {rewrite} to gain about {gain}, on all replicas."
             )?,
+            _ if stores.iter().all(|store| store.setback.is_some() && store.before.is_none()) => {
+                writeln!(f, "No store could be measured.")?;
+            }
             (true, _) => writeln!(
                 f,
                 "Dry run. No range has enough garbage that can go now; see --threshold."
             )?,
-            (false, 0)
-                if planned > 0
-                    || exit_for(&self.report) != Exit::Done
-                    || *ending != Ending::Finished =>
-            {
+            // The records of some may have been compacted all the same.
+            (false, 0) if planned > 0 => writeln!(f, "No range was finished.")?,
+            (false, 0) if exit_for(&self.report) != Exit::Done || *ending != Ending::Finished => {
                 writeln!(f, "Nothing was reclaimed.")?;
             }
             (false, 0) => {
@@ -199,7 +200,11 @@ impl Summary {
             .filter_map(|it| it.before.as_ref())
             .any(|it| !it.is_exact)
         {
-            writeln!(f, "Unseen   what is in memtables beyond the sample; see --sample-versions")?;
+            writeln!(
+                f,
+                "Unseen   what lies beyond the sample; each run starts it elsewhere, and \
+                 --sample-versions widens it"
+            )?;
         }
         match self.report.ending {
             Ending::OutOfTime => writeln!(f, "Stopped  at the time limit. Run it again to go on."),

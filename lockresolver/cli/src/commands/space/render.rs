@@ -35,8 +35,8 @@ impl Display for Report {
 
 impl Report {
     fn write_summary(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Space { counts, range, regions, is_lower_bound, .. } = &self.space;
-        let about = if *is_lower_bound { "At least" } else { "About" };
+        let Space { counts, range, regions, is_lower_bound, counts_other_keys, .. } = &self.space;
+        let about = if *is_lower_bound && !counts_other_keys { "At least" } else { "About" };
         writeln!(
             f,
             "{about} {} of {} are garbage, taking {} of {}.",
@@ -62,6 +62,9 @@ impl Report {
                 "Unseen   what is in memtables beyond the sample; see --sample-versions"
             )?,
             (None, false) => {}
+        }
+        if *counts_other_keys {
+            writeln!(f, "Beyond   files that also hold other keys count whole, so it may be less")?;
         }
         let Some(age) = self.safe_point_age_seconds else {
             return writeln!(f, "Kept     all of it: GC has never run");
@@ -97,7 +100,7 @@ pub(super) fn next_step(report: &Report, prefix: &str) -> String {
     } else if report.retained_versions > counts.collectable_versions {
         "Most of the garbage can go once GC has passed it. `locktide status` says if GC runs."
             .into()
-    } else if counts.collectable_share() >= 0.05 {
+    } else if counts.collectable_share() >= 0.05 && counts.repays_compacting() {
         format!(
             "No range repays compacting by default. `locktide reclaim{prefix} --threshold 5%` would try."
         )
