@@ -37,6 +37,7 @@ pub struct LiveTxn {
 
 /// What became of a transaction's locks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Ending {
     /// They were committed.

@@ -4,6 +4,7 @@ use gcutil::{Ending, Error, Key, LiveTxn, Region, RegionId, StoreId, Timestamp};
 
 /// The account of one tick, or of a [`survey`](crate::survey).
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Report {
     /// PD's time when it began.
@@ -23,6 +24,7 @@ pub struct Report {
 
 /// One store's resolved timestamp.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct StoreLag {
     /// The store.
@@ -35,9 +37,11 @@ pub struct StoreLag {
 
 /// A region whose resolved timestamp has stopped.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Pin {
     /// The region, as PD last described it.
+    #[cfg_attr(feature = "serde", serde(serialize_with = "region_id"))]
     pub region: Region,
     /// Where it stopped.
     pub resolved_ts: Timestamp,
@@ -49,6 +53,8 @@ pub struct Pin {
 
 /// Why a region's resolved timestamp has stopped.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[cfg_attr(feature = "serde", serde(tag = "kind", content = "detail", rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Cause {
     /// Its leader counts locks, which no scan has looked at yet.
@@ -66,6 +72,7 @@ pub enum Cause {
 
 /// A transaction whose client left its locks behind.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Orphan {
     /// Identifies it.
@@ -107,4 +114,9 @@ impl Cause {
             Self::Failed(_) => "failed",
         }
     }
+}
+
+#[cfg(feature = "serde")]
+fn region_id<S: serde::Serializer>(region: &Region, serializer: S) -> Result<S::Ok, S::Error> {
+    serde::Serialize::serialize(&region.id, serializer)
 }

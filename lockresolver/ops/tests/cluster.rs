@@ -194,3 +194,19 @@ async fn a_leader_that_falls_silent_shows_before_its_lease_ends() {
     let gc = cluster.diagnose().await.unwrap().gc;
     assert_eq!(gc.verdict, GcVerdict::Blocked, "{gc:?}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_janitors_reports_serialise() {
+    let (mock, cluster) = connect().await;
+    let orphan = mock.plant(mockstore::Debris::Prewritten, ["k"]);
+    let (sender, reports) = mpsc::channel();
+    let daemon = cluster.daemon().janitor(Default::default()).on_event(move |event| {
+        if let Event::Janitor(locktide_ops::janitor::Event::Tick(report)) = event {
+            sender.send(json!(report)["cleared"][0].clone()).unwrap();
+        }
+    });
+    daemon.run(sleep(HOUR / 30)).await.unwrap();
+    let cleared = reports.try_iter().find(|it| !it.is_null()).unwrap();
+    assert_eq!(cleared["start_ts"], orphan.start_ts().to_string());
+    assert_eq!(cleared["ending"], "rolled_back");
+}
