@@ -44,6 +44,7 @@ mod plan;
 mod report;
 mod round;
 mod schedule;
+mod timed_sweep;
 mod worker;
 
 pub use backend::Backend;

@@ -17,13 +17,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gcutil::{
-    ErrorKind, KeyRange, Lock, LockResolver, Page, Policy, Progress, RangeSet, Region, Resolution,
-    Result, Sweeper, Tally, Timestamp, async_trait,
+    ErrorKind, KeyRange, Lock, LockResolver, Page, Policy, RangeSet, Region, Resolution, Result,
+    Tally, Timestamp, async_trait,
 };
 use parking_lot::Mutex;
-use tokio::time::timeout;
 
-use crate::Worker;
+use crate::{Worker, timed_sweep};
 
 /// Younger transactions are nearly all alive, and would make a busy region look dirty.
 const YOUNG: Duration = Duration::from_secs(30);
@@ -45,30 +44,13 @@ impl Lookahead {
     /// Settles the decided and expired transactions in the noted regions, as far as it can.
     pub(crate) async fn settle_noted(&self, worker: &Worker) -> Tally {
         let noted = std::mem::take(&mut *self.noted.lock());
-        self.settle(worker, noted, DEADLINE).await
+        timed_sweep::run(worker, noted, self.policy, DEADLINE).await
     }
 
     /// The same everywhere, for a round that has no forced sweep. It ends before the next is due.
     pub(crate) async fn settle_all(&self, worker: &Worker) -> Tally {
-        self.settle(worker, KeyRange::all().into(), DEADLINE.max(worker.config.interval / 2)).await
-    }
-
-    async fn settle(&self, worker: &Worker, ranges: RangeSet, deadline: Duration) -> Tally {
-        let Worker { backend, config, .. } = worker;
-        let mut options = config.sweep.clone();
-        (options.retries, options.progress) = (0, Progress::default());
-        let sweeper = Sweeper::new(self.resolver.clone(), backend.locator.clone(), options);
-        let Ok(sweep) = timeout(deadline, sweeper.sweep(ranges, self.policy)).await else {
-            tracing::warn!(
-                "some locks above the safe point are left to the next round: time is up"
-            );
-            return Tally::default();
-        };
-        if let Some(failure) = sweep.failures.first() {
-            let error = failure.to_error();
-            tracing::warn!("some locks above the safe point are left to the next round: {error:#}");
-        }
-        sweep.tally
+        let deadline = DEADLINE.max(worker.config.interval / 2);
+        timed_sweep::run(worker, KeyRange::all().into(), self.policy, deadline).await
     }
 
     fn note(&self, range: &KeyRange, page: &Page) {

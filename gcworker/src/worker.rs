@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use gcutil::{RoundOutcome, RoundRecord, RunnerKind};
+use gcutil::{RangeSet, RoundOutcome, RoundRecord, RunnerKind};
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
@@ -21,6 +21,8 @@ pub struct Worker {
     phase: Mutex<Phase>,
     /// The round that the log shows as unfinished, and when it started.
     pub(crate) open_round: Mutex<Option<(Instant, RoundRecord)>>,
+    /// What the sweeps above the safe point have scanned since one last had the time to finish.
+    pub(crate) scanned_in_time: Mutex<RangeSet>,
 }
 
 /// What a worker is doing. [`SweepOptions::progress`](gcutil::SweepOptions::progress) has the counts.
@@ -51,7 +53,8 @@ impl Worker {
     /// Those of [`Config::validate`].
     pub fn new(backend: Backend, config: Config) -> Result<Self, Error> {
         config.validate()?;
-        Ok(Self { backend, config, phase: Mutex::new(Phase::Idle), open_round: Mutex::new(None) })
+        let (open_round, scanned_in_time) = Default::default();
+        Ok(Self { backend, config, phase: Mutex::new(Phase::Idle), open_round, scanned_in_time })
     }
 
     /// Works out what a round would do now, and changes nothing.

@@ -99,3 +99,27 @@ async fn a_daemon_clears_orphans_while_a_hold_blocks_its_rounds() {
     worker.run(election, tokio::time::sleep(MINUTE), note).await;
     assert_eq!((outcomes, orphan.fate()), (vec![Outcome::Blocked], Fate::RolledBack));
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_regions_that_a_round_had_no_time_for_come_first_in_the_next() {
+    let cluster = Cluster::builder().stores(1).regions(90).build();
+    cluster.set_hold("dump", cluster.now().saturating_sub(2 * HOUR), 9 * HOUR);
+    let mut config = locktide_client::Config::new(cluster.pd_addresses());
+    config.scan_rate = std::num::NonZeroU32::new(1);
+    let client = locktide_client::Client::connect_with(config, cluster.host().connector());
+    let (client, mut config) = (client.await.unwrap(), gcworker::Config::new(RETENTION));
+    config.interval = MINUTE;
+    let worker = crate::support::worker_on(&client, config);
+    worker.run_once().await.unwrap();
+    (0..90).for_each(|n| drop(cluster.plant(Debris::Pessimistic, [mockstore::region_key(n)])));
+    cluster.advance_clock(MINUTE);
+
+    let mut released = 0;
+    let note = |event| {
+        if let gcworker::Event::Round(report) = event {
+            released += report.above_safe_point.released();
+        }
+    };
+    worker.run(std::sync::Arc::new(client), tokio::time::sleep(3 * MINUTE), note).await;
+    assert_eq!((cluster.lock_count(), released), (0, 90));
+}

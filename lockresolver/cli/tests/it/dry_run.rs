@@ -90,3 +90,15 @@ async fn it_says_so_if_the_round_would_be_refused() {
     dry_run(&cluster, "").run().await.exits(3).prints(&["refusing", "TiDB is running"]);
     assert_eq!((cluster.count(Rpc::ScanLock), cluster.txn_safe_point()), (0, Timestamp::ZERO));
 }
+
+#[tokio::test]
+async fn it_and_the_round_both_speak_of_the_orphans_above_the_safe_point() {
+    let cluster = serve(Cluster::builder()).await;
+    cluster.plant(Debris::Prewritten, ["a"]);
+    cluster.advance_clock(HOUR / 30);
+    dry_run(&cluster, "").run().await.exits(0).prints(&["`locktide locks resolve --dry-run`"]);
+    let round = locktide("gc --retention 1h --reader-wait 0s").on(&cluster).run().await;
+    round
+        .exits(0)
+        .prints(&["Orphans  above the safe point: 0 transactions committed, 1 rolled back"]);
+}

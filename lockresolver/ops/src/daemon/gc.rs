@@ -58,6 +58,12 @@ fn log_event(event: &Event, reader_wait: Age) {
 fn log_round(report: &Report) {
     let safe_point = report.gc_safe_point_after;
     let limit = report.limited_by.as_ref().map_or("the retention".to_owned(), ToString::to_string);
+    let above = &report.above_safe_point;
+    let (committed, rolled_back, released) =
+        (above.committed(), above.rolled_back(), above.released());
+    if committed + rolled_back + released > 0 {
+        tracing::info!(committed, rolled_back, released, "GC settled orphans above the safe point");
+    }
     match report.outcome {
         Outcome::Advanced => tracing::info!(
             %safe_point,

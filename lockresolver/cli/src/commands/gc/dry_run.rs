@@ -131,6 +131,10 @@ impl Display for Forecast {
                 writeln!(f, "Current  {}", common.describe(common.gc_safe_point_before))?;
                 common.write_limit(f)?;
                 self.garbage.iter().try_for_each(|it| writeln!(f, "Garbage  {it}"))?;
+                writeln!(
+                    f,
+                    "Orphans  above the safe point go too; `locktide locks resolve --dry-run` shows them"
+                )?;
                 return self.findings.fmt(f);
             }
             Outcome::Blocked => writeln!(f, "GC would be BLOCKED. Safe point {proposed}.")?,

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::time::Duration;
 
-use locktide_ops::gcutil::{Blocker, Timestamp};
+use locktide_ops::gcutil::{Blocker, Tally, Timestamp};
 use locktide_ops::gcworker::{Outcome, Report};
 use serde::{Serialize, Serializer};
 
@@ -24,13 +24,21 @@ pub struct RoundReport {
     txn_safe_point_after: Date,
     regions: u64,
     locks: u64,
-    committed: u64,
-    rolled_back: u64,
-    released: u64,
+    #[serde(flatten)]
+    settled: Settled,
+    above_safe_point: Settled,
     failed_ranges: Failures,
     rival_detected: bool,
     sweep_seconds: Age,
     took_seconds: Age,
+}
+
+/// How many transactions ended in each way.
+#[derive(Debug, Default, PartialEq, Eq, Serialize)]
+struct Settled {
+    committed: u64,
+    rolled_back: u64,
+    released: u64,
 }
 
 /// What a round and a dry run both report: how far GC could go, and what limits it.
@@ -80,9 +88,8 @@ impl RoundReport {
             txn_safe_point_after: Date(report.txn_safe_point_after),
             regions: report.tally.regions(),
             locks: report.tally.locks(),
-            committed: report.tally.committed(),
-            rolled_back: report.tally.rolled_back(),
-            released: report.tally.released(),
+            settled: Settled::new(&report.tally),
+            above_safe_point: Settled::new(&report.above_safe_point),
             failed_ranges: Failures(report.failures.clone()),
             rival_detected: report.rival_detected,
             sweep_seconds: Age(report.sweep_took),
@@ -94,15 +101,31 @@ impl RoundReport {
         let (regions, locks) = (Count(self.regions, "region"), Count(self.locks, "lock"));
         writeln!(f, "Swept    {regions} in {}, finding {locks}", self.sweep_seconds)?;
         if self.locks > 0 {
-            let committed = Count(self.committed, "transaction");
-            let (rolled_back, released) = (Grouped(self.rolled_back), Grouped(self.released));
-            writeln!(
-                f,
-                "Settled  {committed} committed, {rolled_back} rolled back, \
-                 {released} released from pessimistic locks"
-            )?;
+            writeln!(f, "Settled  {}", self.settled)?;
+        }
+        if self.above_safe_point != Settled::default() {
+            writeln!(f, "Orphans  above the safe point: {}", self.above_safe_point)?;
         }
         self.failed_ranges.fmt(f)
+    }
+}
+
+impl Settled {
+    fn new(tally: &Tally) -> Self {
+        let (committed, rolled_back) = (tally.committed(), tally.rolled_back());
+        Self { committed, rolled_back, released: tally.released() }
+    }
+}
+
+impl Display for Settled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let committed = Count(self.committed, "transaction");
+        let (rolled_back, released) = (Grouped(self.rolled_back), Grouped(self.released));
+        write!(
+            f,
+            "{committed} committed, {rolled_back} rolled back, \
+             {released} released from pessimistic locks"
+        )
     }
 }
 
