@@ -96,9 +96,11 @@ impl Daemon {
     }
 
     /// Adds the log-backup advancer, which also clears the locks that pin the checkpoint.
-    pub fn advancer(mut self, config: advancer::Config) -> Self {
-        self.context.lag_limit = config.checkpoint_lag_limit.unwrap_or(self.context.lag_limit);
-        let daemon = self.listing("advancer", peers::of_advancer(&config));
+    ///
+    /// Its lag limit becomes the [`backup_lag_limit`](Self::backup_lag_limit).
+    pub fn advancer(self, config: advancer::Config) -> Self {
+        let daemon = self.backup_lag_limit(config.checkpoint_lag_limit);
+        let daemon = daemon.listing("advancer", peers::of_advancer(&config));
         daemon.job(|Context { cluster, stop, on_event, .. }| {
             let backend = advancer::Backend::new(cluster.client().clone(), cluster.resolver());
             let mut advancer = Advancer::new(backend, config)?;
@@ -112,6 +114,13 @@ impl Daemon {
     pub fn reclaim(self, config: ::reclaim::Config) -> Self {
         self.listing("reclaim", peers::of_reclaim(&config))
             .job(|context| reclaim::job(context, config))
+    }
+
+    /// Sets the lag from which a backup counts as abandoned, and GC no longer holds it again:
+    /// 48 hours by default. With `None`, a backup that runs is always held.
+    pub fn backup_lag_limit(mut self, limit: Option<Duration>) -> Self {
+        self.context.lag_limit = limit.unwrap_or(Duration::MAX);
+        self
     }
 
     /// Sets the function that gets every job's reports. The job waits for it to return.

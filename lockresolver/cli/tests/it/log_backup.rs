@@ -146,6 +146,20 @@ async fn gc_waits_for_the_advancer_to_hold_a_backup_whose_holds_have_lapsed() {
 }
 
 #[tokio::test]
+async fn gc_holds_a_backup_again_within_the_lag_limit_whatever_the_advancer_does() {
+    for (advancer, limit) in [("--no-advancer", "96h"), ("--observe", "0")] {
+        let cluster = serve(Cluster::builder()).await;
+        let started = cluster.br_log_start("pitr", [("a", "z")]);
+        (1..=3).for_each(|store| cluster.break_backup(store, mockstore::BackupFault::FlushesFail));
+        cluster.advance_clock(60 * 60 * MINUTE);
+
+        let flags = format!("{QUICK_GC} {advancer} --check-point-lag-limit {limit}");
+        Daemon::start(&cluster, &flags).await.process.logged("GC advanced").await;
+        assert!(cluster.gc_safe_point() < started, "{flags}");
+    }
+}
+
+#[tokio::test]
 async fn taking_ownership_beats_a_file_that_says_to_observe() {
     let cluster = backed_up().await;
     let folder = tempfile::tempdir().unwrap();

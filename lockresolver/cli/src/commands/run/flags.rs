@@ -67,16 +67,24 @@ impl AdvancerFlags {
             (false, true, false) => Mode::Observe,
             _ => bail!(Usage("choose at most one of --no-advancer and --observe".to_owned())),
         };
-        let unless_zero = |duration: Duration| Some(duration).filter(|d| !d.is_zero());
         config.tick_interval = self.tick_interval;
         config.backoff_time = self.backoff_time;
         config.try_advance_threshold = self.try_advance_threshold;
-        config.checkpoint_lag_limit = unless_zero(self.check_point_lag_limit);
+        config.checkpoint_lag_limit = self.lag_limit();
         config.pin_threshold = self.pin_threshold;
         config.flush_spacing = unless_zero(self.flush_spacing);
         config.validate()?;
         Ok(Some(config))
     }
+
+    /// GC goes by this limit too, with or without the advancer.
+    pub fn lag_limit(&self) -> Option<Duration> {
+        unless_zero(self.check_point_lag_limit)
+    }
+}
+
+fn unless_zero(duration: Duration) -> Option<Duration> {
+    Some(duration).filter(|it| !it.is_zero())
 }
 
 /// To `br`, a negative limit means none, as zero does.

@@ -118,6 +118,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
             warn_if_idle(report, &was_idle);
         }
     });
+    daemon = daemon.backup_lag_limit(args.advancer.lag_limit());
     daemon = janitor.into_iter().fold(daemon, Daemon::janitor);
     daemon = advancer.into_iter().fold(daemon, Daemon::advancer);
     daemon = gc.into_iter().fold(daemon, Daemon::gc);
