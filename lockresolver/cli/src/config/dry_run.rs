@@ -23,7 +23,7 @@ pub fn setting() -> Arg {
 }
 
 /// Returns what asks for a dry run, if anything does.
-pub fn source(file: &Values) -> anyhow::Result<Option<String>> {
+pub fn source(file: &Values, replaced_file: &Values) -> anyhow::Result<Option<String>> {
     for Variable { name, key, value } in variables::ours() {
         if is_meant(&key) {
             let is_on = parse::switch(&value).map_err(|why| anyhow!(why));
@@ -32,8 +32,9 @@ pub fn source(file: &Values) -> anyhow::Result<Option<String>> {
             }
         }
     }
-    let is_on = file.get(FLAG).is_some_and(|value| value == "true");
-    Ok(is_on.then(|| format!("`{FLAG}` in the config file")))
+    let files = [(file, "the config file"), (replaced_file, "the file that LOCKTIDE_CONFIG names")];
+    let asking = files.iter().find(|(file, _)| file.get(FLAG).is_some_and(|value| value == "true"));
+    Ok(asking.map(|(_, name)| format!("`{FLAG}` in {name}")))
 }
 
 /// Tells whether a variable's `key` means this setting. A slip in it must not cost data.

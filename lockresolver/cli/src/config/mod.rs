@@ -35,10 +35,15 @@ pub fn load<P: Parser>() -> Result<(P, Vec<String>), Exit> {
     };
     let schema = map_flags(P::command(), &spread_help);
     let arguments = order::command_first(&schema, std::env::args_os());
-    let values = config_path(&schema, &arguments).map(|path| file::read(&path, &schema));
+    let path = config_path(&schema, &arguments);
+    let values = path.as_ref().map(|path| file::read(path, &schema));
     // The parser borrows its defaults for the life of the process.
     let values: &Values = Box::leak(values.transpose().map_err(refuse)?.unwrap_or_default().into());
-    let dry_run = dry_run::source(values).map_err(refuse)?;
+    // `--config` replaces the variable's file, mistakes and all, but cannot turn its dry run off.
+    let replaced = config_path(&schema, &arguments[..arguments.len().min(1)]);
+    let replaced = replaced.filter(|it| Some(it) != path.as_ref());
+    let replaced = replaced.and_then(|path| file::read(&path, &schema).ok()).unwrap_or_default();
+    let dry_run = dry_run::source(values, &replaced).map_err(refuse)?;
 
     // The file comes first, because a flag that loses its variable no longer counts as a setting.
     let mut command =

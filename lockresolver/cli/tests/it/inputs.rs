@@ -53,6 +53,8 @@ async fn whatever_asks_for_a_dry_run_nothing_is_changed() {
     let gc = |value| {
         locktide("gc --retention 1h --reader-wait 0s").env("LOCKTIDE_DRY_RUN", value).on(&cluster)
     };
+    let overridden = gc("").env("LOCKTIDE_CONFIG", on).arg("--config").arg(off);
+    overridden.run().await.exits(0).prints(&["Dry run."]);
     gc("perhaps").run().await.exits(2).logs(&["LOCKTIDE_DRY_RUN", "true or false"]);
     assert_only_looked(&cluster);
 
