@@ -11,7 +11,7 @@ mod state;
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use gcutil::{Error, Key, RegionId, Result, StoreId, Sweep, Timestamp};
+use gcutil::{Error, Key, Lock, RegionId, Result, StoreId, Sweep, Timestamp};
 use locktide_client::{Client, Outcome};
 
 use self::collector::Collector;
@@ -27,6 +27,7 @@ pub struct Inspector {
     client: Client,
     limit: usize,
     key_limit: usize,
+    wants: fn(&Lock) -> bool,
 }
 
 /// The transactions that hold locks.
@@ -122,7 +123,7 @@ impl Inspector {
 
     /// Looks through `client`.
     pub fn new(client: Client) -> Self {
-        Self { client, limit: Self::DEFAULT_LIMIT, key_limit: 0 }
+        Self { client, limit: Self::DEFAULT_LIMIT, key_limit: 0, wants: |_| true }
     }
 
     /// Lists only the oldest `transactions`, so that memory does not grow with the number of locks.
@@ -139,6 +140,13 @@ impl Inspector {
         self
     }
 
+    /// Lists only prewritten puts and deletes, the locks that pin a resolved timestamp.
+    #[must_use]
+    pub fn only_value_changes(mut self) -> Self {
+        self.wants = Lock::changes_value;
+        self
+    }
+
     /// Scans the selected locks, and reads the state of each transaction that holds one.
     ///
     /// # Errors
@@ -146,7 +154,7 @@ impl Inspector {
     /// If PD gives no time, or the filter names a future one. Ranges and
     /// primaries that cannot be read are in the result.
     pub async fn census(&self, filter: &Filter) -> Result<Census> {
-        let collector = Arc::new(Collector::new(self.client.clone(), self.limit, self.key_limit));
+        let collector = Arc::new(Collector::new(self.clone()));
         let (now, sweep) = filter.walk(&self.client, collector.clone()).await?;
         let (transactions, omitted_locks) = collector.take();
         let reader = Reader::new(&self.client, now);

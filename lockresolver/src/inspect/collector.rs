@@ -7,13 +7,12 @@ use gcutil::{
     Key, KeyRange, Lock, LockResolver, Page, Policy, RangeSet, Region, RegionId, Resolution,
     Result, StoreId, Tally, Timestamp, async_trait,
 };
-use locktide_client::Client;
 use parking_lot::Mutex;
 
+use super::Inspector;
+
 pub(super) struct Collector {
-    client: Client,
-    limit: usize,
-    key_limit: usize,
+    inspector: Inspector,
     notes: Mutex<Notes>,
 }
 
@@ -37,8 +36,8 @@ struct Notes {
 }
 
 impl Collector {
-    pub(super) fn new(client: Client, limit: usize, key_limit: usize) -> Self {
-        Self { client, limit, key_limit, notes: Mutex::default() }
+    pub(super) fn new(inspector: Inspector) -> Self {
+        Self { inspector, notes: Mutex::default() }
     }
 
     /// Returns the transactions, and the number of locks that were over the limit.
@@ -56,7 +55,7 @@ impl LockResolver for Collector {
         max_ts: Timestamp,
         limit: NonZeroU32,
     ) -> Result<Page> {
-        self.client.scan_locks(range, max_ts, limit).await
+        self.inspector.client.scan_locks(range, max_ts, limit).await
     }
 
     async fn resolve_locks(
@@ -66,9 +65,10 @@ impl LockResolver for Collector {
         _: Policy,
     ) -> Result<Resolution> {
         let mut notes = self.notes.lock();
-        for lock in locks {
+        let Inspector { limit, key_limit, wants, .. } = self.inspector;
+        for lock in locks.iter().filter(|lock| wants(lock)) {
             if !notes.counted.contains(&lock.key) {
-                notes.add(region, lock, self.limit, self.key_limit);
+                notes.add(region, lock, limit, key_limit);
             }
         }
         if let Some((first, last)) = locks.first().zip(locks.last()) {

@@ -195,16 +195,16 @@ async fn control_bytes_in_a_name_never_reach_the_terminal() {
 }
 
 #[tokio::test]
-async fn the_command_that_status_suggests_removes_a_global_barrier_and_a_keyspace_hold() {
+async fn a_global_barrier_and_a_keyspace_hold_are_removed_by_the_name_that_status_gives() {
     let cluster = serve(Cluster::builder().pd_api(PdApi::New)).await;
     cluster.set_hold("native_br", hours_ago(&cluster, 50), HOUR);
     // Named as a log backup's hold is, but that task is not among the cluster's own.
     cluster.set_keyspace_hold(7, "task_pause_safepoint", hours_ago(&cluster, 49), HOUR);
 
     let status = locktide("status --json").on(&cluster).run().await.json().to_string();
-    assert!(!status.contains("leftover"), "{status}");
+    assert!(!status.contains("leftover") && !status.contains("hold remove"), "{status}");
     for id in ["native_br", "/keyspace/7/task_pause_safepoint"] {
-        assert_contains(&status, &[&format!("locktide hold remove {id}")]);
+        assert_contains(&status, &[&format!(r#""hold":"{id}""#)]);
         hold(&format!("remove {id}"), &cluster).await.exits(0);
     }
     hold("list", &cluster).await.prints(&["No holds."]);

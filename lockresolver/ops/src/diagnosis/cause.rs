@@ -214,6 +214,8 @@ pub enum Cause {
         region: RegionId,
         #[cfg_attr(feature = "serde", serde(rename = "lag_seconds", with = "seconds"))]
         lag: Duration,
+        /// So it does after a range deletion has erased one. Otherwise one may just have gone.
+        leader_counts_lock: bool,
     },
     /// A follower's resolved timestamp trails its leader's.
     #[non_exhaustive]

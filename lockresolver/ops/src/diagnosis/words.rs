@@ -174,7 +174,7 @@ impl Display for Cause {
                 if stores.len() == 1 { "store" } else { "stores" },
                 Vec::from_iter(stores.iter().map(ToString::to_string)).join(", ")
             ),
-            Self::ResolvedTsStuck { region, lag } => format!(
+            Self::ResolvedTsStuck { region, lag, .. } => format!(
                 "the resolved ts of region {region} is {} behind, and no lock is there",
                 Age(*lag)
             ),

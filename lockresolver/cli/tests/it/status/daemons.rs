@@ -74,3 +74,13 @@ async fn a_round_that_runs_is_told_from_one_that_was_stopped_or_has_crashed() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_daemon_that_refuses_its_rounds_beside_a_stopped_tidb_is_blocked_at_once() {
+    let site = Site::new().await;
+    site.gc("1h").await;
+    site.cluster.etcd().put("/tidb/ddl/global_schema_version", "1");
+    let mut daemon = crate::daemon::Daemon::start(&site.cluster, "--retention 1h").await;
+    daemon.process.logged("refusing to collect").await;
+    site.status(3).await.gc("blocked", &["tidb_stopped"]);
+}

@@ -62,14 +62,14 @@ async fn every_overdue_hold_is_named_and_so_is_a_runner_that_has_gone() {
 }
 
 #[tokio::test]
-async fn a_hold_within_the_grace_is_a_note() {
+async fn a_hold_that_the_last_round_stopped_at_blocks_at_once() {
     let site = Site::new().await;
     site.cluster.set_hold("dumpling_17", site.ago(30 * MINUTE), DAY);
     site.gc("10m").await;
 
-    let status = site.status(0).await.gc("healthy", &["hold"]);
+    let status = site.status(3).await.gc("blocked", &["hold"]);
     status
-        .says(&[r#"Note   hold "dumpling_17""#, r#"advanced, limited by hold "dumpling_17""#])
+        .says(&[r#"Cause  hold "dumpling_17""#, r#"advanced, limited by hold "dumpling_17""#])
         .has("/rounds/0/limited_by_text", r#"hold "dumpling_17""#);
 }
 
@@ -124,4 +124,15 @@ async fn a_tidb_transaction_is_named_with_its_server() {
             "processlist",
         ])
         .has("/gc/findings/0/causes/0/start_ts", start_ts.to_string());
+}
+
+#[tokio::test]
+async fn the_hold_of_a_job_that_may_be_running_is_not_offered_for_removal() {
+    for id in ["locktide-dump", "br-0b5e", "dumpling_17", "lightning-1"] {
+        let site = Site::new().await;
+        site.cluster.set_hold(id, site.ago(5 * HOUR), DAY);
+        site.gc("10m").await;
+        let status = site.status(3).await.gc("blocked", &["hold"]);
+        status.has("/gc/findings/0/fix/command", Value::Null).says(&["let that job finish"]);
+    }
 }

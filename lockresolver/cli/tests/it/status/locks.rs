@@ -65,3 +65,22 @@ async fn an_orphan_outside_a_stalled_backup_is_named_too() {
         .chains("/warnings", &["orphan_transaction"])
         .has("/locks/oldest/start_ts", outside.start_ts().to_string());
 }
+
+#[tokio::test]
+async fn many_older_pessimistic_locks_hide_no_orphan() {
+    let site = collected().await;
+    (0..300).for_each(|n| drop(site.cluster.plant(Debris::Pessimistic, [format!("k{n}")])));
+    site.cluster.plant(Debris::Prewritten, ["k"]);
+    site.cluster.advance_clock(10 * MINUTE);
+    site.status(0).await.chains("/warnings", &["orphan_transaction"]);
+}
+
+#[tokio::test]
+async fn a_lock_that_has_just_gone_is_not_blamed_on_a_range_deletion() {
+    let site = collected().await;
+    site.cluster.plant(Debris::Prewritten, ["k"]);
+    site.cluster.advance_clock(10 * MINUTE);
+    site.status(0).await.chains("/warnings", &["orphan_transaction"]);
+    locktide("locks resolve").on(&site.cluster).run().await.exits(0);
+    site.status(0).await.omits("transfer-leader");
+}

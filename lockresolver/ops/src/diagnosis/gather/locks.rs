@@ -46,10 +46,10 @@ impl Reader<'_> {
         (filter.ranges, filter.started_before) = (ranges, Some(started_before));
         filter.sweep.retries = 0;
         let inspector = Inspector::new(self.client.clone()).limit(TRANSACTIONS_PER_CENSUS);
+        let inspector = inspector.only_value_changes();
         let census = self.read(what, inspector.census(&filter)).await?;
 
-        let pinning = census.transactions.iter().filter(|txn| txn.changes_values);
-        let pins = join_all(pinning.map(|txn| self.pin(txn, census.now))).await;
+        let pins = join_all(census.transactions.iter().map(|txn| self.pin(txn, census.now))).await;
         let pins: Vec<_> = pins.into_iter().flatten().collect();
         let failure = census.sweep.failures.first();
         if let Some(failure) = failure {

@@ -88,7 +88,7 @@ fn protection(facts: &Facts, checkpoint: Timestamp) -> Option<Cause> {
         .as_ref()?
         .holds
         .iter()
-        .filter(|hold| hold.at <= checkpoint && holds::serves_a_backup(facts, hold));
+        .filter(|hold| hold.at < checkpoint && holds::serves_a_backup(facts, hold));
     let Some(last) = holds.max_by_key(|hold| hold.expires_in.unwrap_or(Duration::MAX)) else {
         return Some(Cause::Unprotected { checkpoint });
     };

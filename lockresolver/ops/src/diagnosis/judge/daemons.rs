@@ -49,6 +49,13 @@ pub(super) fn silent_leader(facts: &Facts) -> Option<Cause> {
     Some(Cause::LeaderSilent { runner: leader.name.clone() })
 }
 
+/// Returns the value that GC's leader gives `setting`, if it says.
+pub(super) fn leader_setting<'a>(facts: &'a Facts, setting: &str) -> Option<&'a str> {
+    let mut jobs = live(facts.processes.as_deref()?).flat_map(|process| &process.jobs);
+    let gc = jobs.find(|job| job.job == "gc" && job.role == Part::Leader)?;
+    gc.settings.get(setting).map(String::as_str)
+}
+
 /// Only one daemon runs rounds at a time, whatever its name.
 fn is_same_runner(a: &RoundRecord, b: &RoundRecord) -> bool {
     a.runner == b.runner || [a, b].iter().all(|it| it.runner_kind == RunnerKind::Daemon)

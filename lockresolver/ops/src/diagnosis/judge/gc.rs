@@ -26,11 +26,13 @@ pub(super) fn judge(facts: &Facts, backups: &[Judgement<BackupVerdict>]) -> Judg
     }
     // Legacy TiDB stops just short of its oldest transaction.
     let has_reached = |at: Timestamp| at.prev() <= safe_point;
-    // A round has found no room to move. Or, whatever the retention, a runner has stopped right at a
-    // blocker, and so had wanted to go on.
-    let last_outcome = facts.current_rounds().first().map(|round| round.outcome);
-    let is_held = (last_outcome == Some(RoundOutcome::Blocked)
-        || facts.retention().is_none() && facts.age(safe_point) >= GRACE)
+    // A round has found no room to move, or has used up what there was. Or, whatever the retention,
+    // a runner has stopped right at a blocker, and so had wanted to go on.
+    let was_limited = facts.current_rounds().first().is_some_and(|round| match round.outcome {
+        RoundOutcome::Advanced => round.limited_by.is_some(),
+        outcome => outcome == RoundOutcome::Blocked,
+    });
+    let is_held = (was_limited || facts.retention().is_none() && facts.age(safe_point) >= GRACE)
         && !blockers(facts, state, backups, |at| has_reached(at) && at >= safe_point).is_empty();
     if is_held || is_overdue(facts, safe_point) {
         return stuck(facts, state, backups);
@@ -43,6 +45,9 @@ pub(super) fn judge(facts: &Facts, backups: &[Judgement<BackupVerdict>]) -> Judg
     }
     if daemons::is_gc_abandoned(facts) {
         return Judgement { verdict: GcVerdict::Blocked, findings: vec![runner::abandoned(facts)] };
+    }
+    if let Some(cause) = runner::refusal(facts).filter(|_| facts.gc_leader.name().is_some()) {
+        return Judgement { verdict: GcVerdict::Blocked, findings: vec![vec![cause]] };
     }
     if let Some(retention) = facts.retention().filter(|&it| facts.age(safe_point) < it) {
         let resumes_at = safe_point.saturating_add(retention);

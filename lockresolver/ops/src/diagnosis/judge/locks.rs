@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::mem::discriminant;
 use std::time::Duration;
 
-use gcutil::Timestamp;
+use gcutil::{RegionId, Timestamp};
 
 use crate::diagnosis::LockStatus;
 use crate::diagnosis::cause::{Cause, PinningTxn, PrimaryState};
@@ -42,8 +42,11 @@ pub(super) fn notes(facts: &Facts) -> Vec<Cause> {
                 Cause::ResolvedTsTrailing { region: Some(region), lag, error: format!("{error:#}") }
             }
             // The leader counts a lock. If no scan met it, a range deletion has erased it.
-            janitor::Cause::Unscanned if !is_lockless(facts, *at) => return None,
-            _ => Cause::ResolvedTsStuck { region, lag },
+            janitor::Cause::Unscanned if !is_lockless(facts, region, *at) => return None,
+            cause => {
+                let leader_counts_lock = matches!(cause, janitor::Cause::Unscanned);
+                Cause::ResolvedTsStuck { region, lag, leader_counts_lock }
+            }
         })
     });
     let unfound = found.failure.clone().zip(found.lowest.and_then(lasting));
@@ -85,7 +88,11 @@ pub(super) fn name(pins: Vec<PinningTxn>) -> Vec<Cause> {
     named.chain((unnamed > 0).then_some(Cause::MoreTransactions { count: unnamed })).collect()
 }
 
-/// Tells whether the scans all succeeded, and met no transaction that could pin a region at `at`.
-fn is_lockless(facts: &Facts, at: Timestamp) -> bool {
-    facts.unread.is_empty() && facts.pinning.iter().all(|pin| pin.start_ts > at.next())
+/// Tells whether the scans left nothing out, and met no transaction that could pin `region` at `at`.
+fn is_lockless(facts: &Facts, region: RegionId, at: Timestamp) -> bool {
+    // A transaction is listed under the region of its first lock.
+    let could_pin = |pin: &PinningTxn| {
+        pin.sampled || pin.start_ts <= at.next() && (pin.region == region || pin.locks > 1)
+    };
+    facts.unread.is_empty() && !facts.pinning.iter().any(could_pin)
 }

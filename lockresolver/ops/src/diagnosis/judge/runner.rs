@@ -24,41 +24,55 @@ pub(super) fn explain(facts: &Facts, state: &GcState) -> Option<Chain> {
         return Some([running].into_iter().chain(down_store(facts)).collect());
     }
 
-    let neighbours = facts.neighbours.as_ref()?;
-    // A refused round leaves no record, so a recent record shows that nothing is refused.
-    if !facts.has_live_tidb() && latest.is_none() {
-        if let Some(keyspace) = neighbours.self_collecting_keyspaces.first() {
-            return Some(vec![Cause::KeyspaceGc { keyspace: keyspace.clone() }]);
-        }
-        if let Some(store) = neighbours.outdated_stores.first() {
-            return Some(vec![Cause::StoreTooOld { description: store.clone() }]);
-        }
-        if !neighbours.tidb_traces.is_empty() && rounds.is_empty() {
-            return Some(vec![Cause::TidbStopped]);
-        }
+    facts.neighbours.as_ref()?;
+    // A refused round leaves no record, so a recent record speaks of something else.
+    if let Some(cause) = refusal(facts).filter(|_| latest.is_none()) {
+        return Some(vec![cause]);
     }
 
-    let last_round = rounds.first().map(|round| round.started_at);
     if let Some(cause) = interruption(facts) {
         let is_vacant = facts.gc_leader == Leader::Vacant;
-        return Some(
-            [cause]
-                .into_iter()
-                .chain(is_vacant.then_some(Cause::NoRunner { last_round }))
-                .collect(),
-        );
+        let vacancy = is_vacant.then(|| no_runner(facts));
+        return Some([cause].into_iter().chain(vacancy.into_iter().flatten()).collect());
     }
     if claimed(state).is_some() || rounds.first().is_some_and(fell_short) {
         let mut chain = unfinished(facts, state);
-        chain.extend(has_gone(facts).then_some(Cause::NoRunner { last_round }));
+        chain.extend(has_gone(facts).then(|| no_runner(facts)).into_iter().flatten());
         return Some(chain);
     }
-    Some(vec![match &facts.gc_leader {
-        _ if facts.has_live_tidb() => Cause::TidbIdle,
-        Leader::Known(runner) => Cause::RunnerIdle { runner: runner.clone(), last_round },
-        Leader::Vacant => Cause::NoRunner { last_round },
+    let last_round = rounds.first().map(|round| round.started_at);
+    Some(match &facts.gc_leader {
+        _ if facts.has_live_tidb() => vec![Cause::TidbIdle],
+        Leader::Known(runner) => vec![Cause::RunnerIdle { runner: runner.clone(), last_round }],
+        Leader::Vacant => no_runner(facts),
         Leader::Unread => return None,
-    }])
+    })
+}
+
+/// Says why locktide refuses to collect, unless TiDB is there to do it.
+pub(super) fn refusal(facts: &Facts) -> Option<Cause> {
+    let neighbours = facts.neighbours.as_ref().filter(|_| !facts.has_live_tidb())?;
+    if let Some(keyspace) = neighbours.self_collecting_keyspaces.first() {
+        return Some(Cause::KeyspaceGc { keyspace: keyspace.clone() });
+    }
+    if let Some(store) = neighbours.outdated_stores.first() {
+        return Some(Cause::StoreTooOld { description: store.clone() });
+    }
+    // Where no leader says, a round on record shows that the traces were allowed.
+    let is_allowed = daemons::leader_setting(facts, "allow-tidb-traces")
+        .map_or(!facts.current_rounds().is_empty(), |value| value == "true");
+    (!is_allowed && has_tidb_traces(facts)).then_some(Cause::TidbStopped)
+}
+
+fn has_tidb_traces(facts: &Facts) -> bool {
+    !facts.has_live_tidb() && facts.neighbours.iter().any(|it| !it.tidb_traces.is_empty())
+}
+
+/// Where TiDB has left traces, a daemon that is simply started would refuse every round.
+fn no_runner(facts: &Facts) -> Chain {
+    let last_round = facts.current_rounds().first().map(|round| round.started_at);
+    let traces = has_tidb_traces(facts).then_some(Cause::TidbStopped);
+    [Cause::NoRunner { last_round }].into_iter().chain(traces).collect()
 }
 
 /// Reports rounds that fail while the safe point is still recent.
@@ -82,9 +96,8 @@ pub(super) fn has_gone(facts: &Facts) -> bool {
 
 /// Explains a GC whose daemons are all gone.
 pub(super) fn abandoned(facts: &Facts) -> Chain {
-    let last_round = facts.current_rounds().first().map(|round| round.started_at);
     let sign = interruption(facts).or_else(|| daemons::silent_leader(facts));
-    sign.into_iter().chain([Cause::NoRunner { last_round }]).collect()
+    sign.into_iter().chain(no_runner(facts)).collect()
 }
 
 /// Says so if the last round was stopped, or lost its runner.

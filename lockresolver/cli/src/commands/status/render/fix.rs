@@ -76,6 +76,7 @@ impl Fixer {
             format!("br log {verb} --task-name={}{}", quoted(task), self.flags.for_br())
         };
         Some(match root {
+            Cause::Hold { owner, .. } if is_of_a_job(*owner) => return None,
             Cause::Hold { hold, .. } | Cause::LeftoverHold { hold, .. } => {
                 match hold.starts_with('-') {
                     true => format!("{} -- {}", locktide("hold remove"), quoted(hold)),
@@ -109,12 +110,20 @@ impl Fixer {
     }
 }
 
+/// Such a hold lapses once its job has ended. Removing it before then spoils the job's result.
+fn is_of_a_job(owner: Option<HoldOwner>) -> bool {
+    owner.is_some_and(|owner| owner != HoldOwner::Ticdc)
+}
+
 fn advice(root: &Cause) -> Option<&'static str> {
     Some(match root {
         Cause::Hold { owner: Some(HoldOwner::Ticdc), .. } => {
             "only if no changefeed needs it; first resume or remove those that are stopped or failed"
         }
-        Cause::Hold { .. } => "only if its owner no longer needs it; a live owner sets it again",
+        Cause::Hold { owner, .. } if is_of_a_job(*owner) => {
+            "let that job finish, or stop it, and the hold lapses; remove it only once the job is gone"
+        }
+        Cause::Hold { .. } => "only if its owner no longer needs it",
         Cause::LeftoverHold { .. } => "or wait for it to expire",
         Cause::BackupHold { .. } => "wait: the hold follows the checkpoint within a few minutes",
         Cause::TidbTransaction { .. } => {
@@ -177,11 +186,18 @@ fn advice(root: &Cause) -> Option<&'static str> {
         Cause::RegionLeaderless { .. } | Cause::NoQuorum { .. } => {
             "bring back the stores that hold its replicas"
         }
+        Cause::ResolvedTsStuck { leader_counts_lock: false, .. } => {
+            "look again in a minute, as a lock may just have gone; \
+             then check that the leader reaches its followers"
+        }
         Cause::ResolvedTsStuck { .. } => {
             "a range deletion may have erased a lock that the leader still counts; \
              move the leader with `pd-ctl operator add transfer-leader`"
         }
-        Cause::ReplicaBehind { .. } => "read that store's log, and check its disk and its network",
+        Cause::ReplicaBehind { .. } => {
+            "look again in a minute, as a lock may just have gone; \
+             then read that store's log, and check its disk and its network"
+        }
         Cause::ResolvedTsTrailing { .. } => {
             "look for old locks with `locktide locks list --older-than 2m`"
         }
