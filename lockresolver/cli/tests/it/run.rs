@@ -223,3 +223,14 @@ async fn redaction_keeps_keys_and_the_stores_own_words_out_of_the_log() {
         assert_eq!([log.contains("secret"), log.contains("736563726574")], [is_shown; 2], "{log}");
     }
 }
+
+#[tokio::test]
+async fn the_orphans_of_one_tick_share_a_line_of_the_log() {
+    let cluster = serve(Cluster::builder()).await;
+    cluster.plant(mockstore::Debris::PrimaryCommitted, ["a", "b"]);
+    cluster.plant(mockstore::Debris::Prewritten, ["c"]);
+    cluster.advance_clock(std::time::Duration::from_secs(3600));
+    let mut daemon = Daemon::start(&cluster, "").await;
+    let line = daemon.process.logged(r#"cleared 2 orphans; the oldest was 1h old, on "b""#).await;
+    assert!(line.contains("committed=1 rolled_back=1 released=0"), "{line}");
+}

@@ -1,4 +1,4 @@
-//! The daemon's janitor job, and its log: a line for each orphan, and one for each lasting trouble.
+//! The daemon's janitor job, and its log: a line for each tick that clears orphans, and one for each lasting trouble.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,8 +13,6 @@ use crate::units::{Age, Count};
 
 /// An election, a restart and a lock that a reader has cleared all pass unmentioned in this time.
 const LASTING: Duration = Duration::from_secs(60);
-/// A crash of a whole fleet of clients must not drown the log.
-const MOST_LINES_PER_TICK: usize = 100;
 
 pub(super) fn job(context: Context, config: Config) -> gcutil::Result<impl Future<Output = ()>> {
     let Context { cluster, stop, on_event, .. } = context;
@@ -76,18 +74,36 @@ impl Log {
     }
 }
 
+/// A client that dies leaves an orphan for each of its threads, and a line for each would drown GC's.
 fn log_orphans(Report { now, cleared, .. }: &Report) {
-    for Orphan { start_ts, ending, key, region, .. } in cleared.iter().take(MOST_LINES_PER_TICK) {
-        let did = match ending {
-            Ending::Committed => "committed",
-            Ending::RolledBack => "rolled back",
-            _ => "released",
-        };
-        let age = Age(now.duration_since(*start_ts));
-        tracing::info!(txn = %start_ts, region = region.0, "{did} an orphan, {age} old, on {key}");
+    let Some(oldest) = cleared.first() else { return };
+    let count = |ending| cleared.iter().filter(|orphan| orphan.ending == ending).count();
+    let place = |Orphan { start_ts, key, .. }: &Orphan| {
+        format!("{} old, on {key}", Age(now.duration_since(*start_ts)))
+    };
+    let (txn, region) = (oldest.start_ts, oldest.region.0);
+    if cleared.len() == 1 {
+        return tracing::info!(%txn, region, "{} an orphan, {}", verb(oldest), place(oldest));
     }
-    if let Some(more @ 1..) = cleared.len().checked_sub(MOST_LINES_PER_TICK) {
-        tracing::info!("cleared {} besides", Count(more as u64, "orphan"));
+    tracing::info!(
+        committed = count(Ending::Committed),
+        rolled_back = count(Ending::RolledBack),
+        released = count(Ending::Released),
+        "cleared {}; the oldest was {}",
+        Count(cleared.len() as u64, "orphan"),
+        place(oldest),
+    );
+    for orphan in cleared {
+        let (txn, region) = (orphan.start_ts, orphan.region.0);
+        tracing::debug!(%txn, region, "{} an orphan, {}", verb(orphan), place(orphan));
+    }
+}
+
+fn verb(orphan: &Orphan) -> &'static str {
+    match orphan.ending {
+        Ending::Committed => "committed",
+        Ending::RolledBack => "rolled back",
+        _ => "released",
     }
 }
 
