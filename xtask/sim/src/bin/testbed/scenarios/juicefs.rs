@@ -97,13 +97,13 @@ impl<'a> Volume<'a> {
             }
             for number in (0..FILES).map(|n| n + round * FILES / 3) {
                 let folder = source.join(format!("folder-{}", number % 6));
-                let mut content = vec![0; fastrand::usize(1..20_000)];
+                // `sync` goes by the size. Its --force-update would keep it from deleting.
+                let mut content = vec![0; fastrand::usize(1..4_000) * CHURN_ROUNDS + round];
                 fastrand::fill(&mut content);
                 fs::create_dir_all(&folder)?;
                 fs::write(folder.join(format!("file-{number}")), content)?;
             }
-            let sync = "sync --force-update --delete-dst source/ jfs://volume/churned/";
-            self.juicefs.read(sync).await?;
+            self.juicefs.read("sync --delete-dst source/ jfs://volume/churned/").await?;
         }
         read_tree(&source)
     }

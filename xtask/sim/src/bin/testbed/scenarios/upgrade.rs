@@ -1,4 +1,4 @@
-//! PD is upgraded in place under a running daemon, while a hold keeps GC from an orphan.
+//! PD is upgraded in place under a running daemon, while a hold keeps GC from an old transaction.
 
 use std::time::Duration;
 
@@ -17,9 +17,9 @@ pub async fn run(stage: &Stage<'_>) -> Result<String> {
     let held_at = now.saturating_sub(20 * MINUTE);
     stage.locktide.read(&format!("hold add dump --at {held_at} --ttl 1h")).await?;
     let keys = [format!("{DATA}/primary"), format!("{DATA}/secondary")];
-    let orphan = Txn::begin_at(wire, keys, now.saturating_sub(15 * MINUTE));
-    orphan.prewrite(Duration::ZERO).await?;
-    orphan.commit_primary(orphan.start_ts.next()).await?;
+    let old = Txn::begin_at(wire, keys, now.saturating_sub(15 * MINUTE));
+    // Within its TTL, only a round that passes it may end it.
+    old.prewrite(60 * MINUTE).await?;
 
     let daemon = stage.start("run --retention 10m --reader-wait 0s --gc-interval 2s")?;
     let reaches = async |target| {
@@ -39,11 +39,11 @@ pub async fn run(stage: &Stage<'_>) -> Result<String> {
     let (after, safe_point) = (pd_api(stage).await?, wire.gc_safe_point().await?);
     ensure!(after == "new", "the upgraded PD has the {after} safe point API");
     ensure!(safe_point == held_at, "the safe point is {safe_point}, and the hold at {held_at}");
-    ensure!(orphan.is_locked().await?, "GC settled a transaction above its safe point");
+    ensure!(old.is_locked().await?, "GC ended a live transaction above its safe point");
 
     stage.locktide.read("hold remove dump").await?;
-    reaches(orphan.start_ts.saturating_add(MINUTE)).await?;
-    orphan.check_ended(Some(orphan.start_ts.next())).await?;
+    reaches(old.start_ts.saturating_add(MINUTE)).await?;
+    old.check_ended(None).await?;
     daemon.kill().await?;
     Ok(format!("the hold and the daemon went from the {before} safe point API to the {after} one"))
 }
