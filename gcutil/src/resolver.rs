@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use async_trait::async_trait;
 
-use crate::{KeyRange, Lock, Page, Region, Result, Tally, Timestamp, TxnSafePoint};
+use crate::{Key, KeyRange, Lock, Page, Region, Result, Tally, Timestamp, TxnSafePoint};
 
 /// Finds locks and settles the transactions behind them. TiDB calls this `GCLockResolver`.
 ///
@@ -33,6 +33,15 @@ pub trait LockResolver: Send + Sync {
         locks: &[Lock],
         policy: Policy,
     ) -> Result<Resolution>;
+
+    /// Returns, once each, the keys on which settling may have written a rollback record although
+    /// their transaction had no lock there. By default there are none.
+    ///
+    /// TiKV's resolved timestamp takes such a record for the end of whichever lock the key has. So
+    /// another transaction's lock there no longer shows in it, and only a scan finds that.
+    fn take_marked_keys(&self) -> Vec<Key> {
+        Vec::new()
+    }
 }
 
 /// What the resolver may do to a transaction that has not finished.

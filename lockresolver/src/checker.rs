@@ -1,9 +1,12 @@
 //! Sending the status checks that `verdict` asks for.
 
+use std::sync::Arc;
+
 use gcutil::{ErrorKind, Lock, Policy, Result, Timestamp};
 use locktide_client::{Client, Outcome};
 
 use crate::histories::Histories;
+use crate::marked_keys::MarkedKeys;
 use crate::outages::Outages;
 use crate::own_commit;
 use crate::verdict::{Fate, Inquiry, Step};
@@ -14,11 +17,13 @@ pub(crate) struct Checker {
     pub(crate) policy: Policy,
     pub(crate) histories: Histories,
     outages: Outages,
+    marked: Arc<MarkedKeys>,
 }
 
 impl Checker {
-    pub(crate) fn new(client: Client, policy: Policy) -> Self {
-        Self { client, policy, histories: Histories::default(), outages: Outages::default() }
+    pub(crate) fn new(client: Client, policy: Policy, marked: Arc<MarkedKeys>) -> Self {
+        let (histories, outages) = Default::default();
+        Self { client, policy, histories, outages, marked }
     }
 
     /// Follows `inquiry` from `step` to the fate of `observed`.
@@ -49,8 +54,9 @@ impl Checker {
                 Step::Decided(fate) => return Ok(fate),
                 // The calls are boxed so that the many groups that only wait for an answer stay small.
                 Step::Ask(query) => {
-                    let status = Box::pin(client.check_txn_status(&query)).await?;
-                    inquiry.after_status(&query, status)?
+                    let status = Box::pin(client.check_txn_status(&query)).await;
+                    self.marked.after_status(observed, &query, &status);
+                    inquiry.after_status(&query, status?)?
                 }
                 Step::LookForCommit { under, otherwise } => {
                     let locks = Vec::from_iter(&under);
@@ -61,7 +67,9 @@ impl Checker {
                 }
                 Step::CheckSecondaries(primary) => {
                     let replies = client.check_secondaries(start_ts, &primary.secondaries);
-                    inquiry.after_secondaries(&primary, &Box::pin(replies).await?)?
+                    let replies = Box::pin(replies).await;
+                    self.marked.after_secondaries(&primary, &replies);
+                    inquiry.after_secondaries(&primary, &replies?)?
                 }
                 Step::ReadRecord => inquiry.after_record(Box::pin(self.record(observed)).await?)?,
                 Step::RollBackPrimary => {

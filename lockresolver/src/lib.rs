@@ -40,6 +40,7 @@ mod filter;
 mod group;
 mod histories;
 mod inspect;
+mod marked_keys;
 mod outages;
 mod own_commit;
 mod region_scans;

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use gcutil::{
-    Error, ErrorKind, KeyRange, Lock, LockResolver, Page, Policy, Region, Resolution, Result,
+    Error, ErrorKind, Key, KeyRange, Lock, LockResolver, Page, Policy, Region, Resolution, Result,
     Sweep, Tally, Timestamp, async_trait,
 };
 use locktide_client::{Applied, Client, Outcome};
@@ -15,6 +15,7 @@ use crate::Filter;
 use crate::checker::Checker;
 use crate::failures::{Failures, until_outage};
 use crate::group::Group;
+use crate::marked_keys::MarkedKeys;
 use crate::region_scans::RegionScans;
 use crate::settle::{Settlement, Settler, about};
 use crate::verdict::{Fate, Inquiry, Step};
@@ -26,6 +27,7 @@ pub struct Resolver {
     client: Client,
     verdicts: Arc<VerdictCache>,
     scans: Arc<RegionScans>,
+    marked: Arc<MarkedKeys>,
     latest_checker: Arc<Mutex<Option<Arc<Checker>>>>,
 }
 
@@ -36,6 +38,7 @@ impl Resolver {
             client,
             verdicts: Arc::new(VerdictCache::new()),
             scans: Arc::new(RegionScans::new()),
+            marked: Arc::default(),
             latest_checker: Arc::default(),
         }
     }
@@ -57,7 +60,8 @@ impl Resolver {
     fn checker_for(&self, policy: Policy) -> Arc<Checker> {
         let mut latest = self.latest_checker.lock();
         latest.take_if(|checker| checker.policy != policy);
-        latest.get_or_insert_with(|| Arc::new(Checker::new(self.client.clone(), policy))).clone()
+        let new = || Arc::new(Checker::new(self.client.clone(), policy, self.marked.clone()));
+        latest.get_or_insert_with(new).clone()
     }
 
     /// Finds the group's fate, and releases its locks if they are pessimistic and may go.
@@ -169,5 +173,9 @@ impl LockResolver for Resolver {
             // After a death too, the walk scans again, and every key is read before the next write.
             _ => Ok(Resolution::RegionChanged),
         }
+    }
+
+    fn take_marked_keys(&self) -> Vec<Key> {
+        self.marked.take()
     }
 }

@@ -13,6 +13,7 @@ use gcutil::{
 };
 use tokio::time::{Instant, timeout_at};
 
+use crate::hidden::Hidden;
 use crate::lookout::{CALLS_AT_ONCE, Lookout, Sources};
 use crate::witness::Witness;
 use crate::{Config, Orphan, Pin, Report};
@@ -38,6 +39,7 @@ pub struct Janitor {
     pub(crate) config: Config,
     lookout: Lookout,
     resolver: Arc<dyn LockResolver>,
+    hidden: Hidden,
     reported: BTreeSet<Timestamp>,
     /// The scans that go on in the next tick, and the starts of their regions.
     pub(crate) unfinished: (FuturesUnordered<BoxFuture<'static, Scanned>>, BTreeSet<Key>),
@@ -84,6 +86,7 @@ impl Janitor {
             config,
             lookout,
             resolver,
+            hidden: Hidden::default(),
             reported: BTreeSet::new(),
             unfinished: Default::default(),
         })
@@ -98,6 +101,8 @@ impl Janitor {
     pub async fn run_once(&mut self) -> Result<Report> {
         let mut report = self.lookout.look().await?;
         self.scan(&mut report).await;
+        self.hidden.scan(&*self.resolver, &mut report).await;
+        report.cleared.retain(|orphan| self.reported.insert(orphan.start_ts));
         while self.reported.len() > MOST_REMEMBERED {
             self.reported.pop_first();
         }
@@ -129,9 +134,7 @@ impl Janitor {
             in_flight -= usize::from(began == report.now);
             fruitless += usize::from(!has_settled);
             report.scans += 1;
-            report
-                .cleared
-                .extend(orphans.into_iter().filter(|it| self.reported.insert(it.start_ts)));
+            report.cleared.extend(orphans);
         }
     }
 }

@@ -30,6 +30,7 @@
 //! ```
 
 mod config;
+mod hidden;
 mod janitor;
 mod landmarks;
 mod lookout;

@@ -13,7 +13,7 @@ use gcutil::{
 use crate::{Cause, Pin};
 
 /// With the 30 s for which a transaction is left alone and a tick, this makes less than a minute.
-const REVISIT: Duration = Duration::from_secs(20);
+pub(crate) const REVISIT: Duration = Duration::from_secs(20);
 /// Time for a region to elect a leader.
 const RETRY: Duration = Duration::from_secs(10);
 

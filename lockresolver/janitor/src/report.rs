@@ -18,7 +18,7 @@ pub struct Report {
     /// The transactions whose locks it ended, oldest first. One that earlier ticks have reported
     /// for other regions is left out.
     pub cleared: Vec<Orphan>,
-    /// How many regions it scanned.
+    /// How many regions, or single keys, it scanned.
     pub scans: u64,
 }
 

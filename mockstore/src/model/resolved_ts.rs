@@ -71,7 +71,8 @@ impl State {
         let leads = |region: &&RegionInfo| region.leader == Some(store);
         let region = self.topology.region(id).filter(leads)?;
         let (start, end) = region.raw_bounds();
-        let locks = self.mvcc.pins_in(start.as_bytes(), end.as_ref().map(|end| end.as_bytes()));
+        let locks =
+            self.mvcc.tracked_pins_in(start.as_bytes(), end.as_ref().map(|end| end.as_bytes()));
         let locks = locks.count() + within(&self.resolved_ts.phantoms, region).count();
         (!self.mvcc.lacks_resolved_ts)
             .then(|| (self.resolved_ts.at_leaders.of(region), locks as u64))
@@ -84,7 +85,8 @@ impl State {
         if to <= at_leaders.to {
             return;
         }
-        let locks = self.mvcc.pins().map(|(key, start_ts)| (encode(key), start_ts));
+        let locks =
+            self.mvcc.tracked_pins_in(&[], None).map(|(key, start_ts)| (encode(key), start_ts));
         let mut reached = HashMap::new();
         let pin = |(key, start_ts): (Bytes, u64)| {
             let region = self.topology.locate(&key);

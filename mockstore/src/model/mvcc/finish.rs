@@ -235,24 +235,23 @@ impl Batch<'_, '_> {
         other: Option<&Held>,
     ) {
         if self.history(key).at(start_ts).is_none() {
-            self.note_rollback_in_async_lock(key, start_ts, other);
+            self.note_rollback_in_other_lock(key, start_ts, other);
         }
         self.record_rollback(key, start_ts, Rollback::Protected);
     }
 
-    /// Another transaction's async commit could land on this rollback, and must not erase it.
-    pub(super) fn note_rollback_in_async_lock(
+    pub(super) fn note_rollback_in_other_lock(
         &mut self,
         key: &[u8],
         start_ts: u64,
         other: Option<&Held>,
     ) {
-        if let Some(Held::Exclusive(lock)) = other
-            && lock.is_async
-            && lock.min_commit_ts <= start_ts
-        {
-            let mut lock = lock.clone();
-            lock.rollbacks.push(start_ts);
+        let Some(Held::Exclusive(lock)) = other else { return };
+        // Another transaction's async commit could land on this rollback, and must not erase it.
+        let could_erase = lock.is_async && lock.min_commit_ts <= start_ts;
+        if could_erase || lock.changes_value() {
+            let mut lock = Lock { is_untracked: true, ..lock.clone() };
+            lock.rollbacks.extend(could_erase.then_some(start_ts));
             self.store_lock(key, lock);
         }
     }

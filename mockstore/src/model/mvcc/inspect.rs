@@ -20,18 +20,21 @@ impl Engine {
 
     /// The locks that hold back a log-backup checkpoint, in key order: those with a change to log.
     pub fn pins(&self) -> impl Iterator<Item = (&[u8], u64)> {
-        self.pins_in(&[], None)
+        range(&self.stored, &[], None).filter_map(|(key, held)| {
+            let lock = held.holders().first()?;
+            lock.changes_value().then_some((&key[..], lock.start_ts))
+        })
     }
 
-    /// Those of the [`pins`](Self::pins) that lie in `[start, end)`.
-    pub fn pins_in<'a>(
+    /// Those of the [`pins`](Self::pins) in `[start, end)` that the resolved timestamp counts.
+    pub fn tracked_pins_in<'a>(
         &'a self,
         start: &[u8],
         end: Option<&[u8]>,
     ) -> impl Iterator<Item = (&'a [u8], u64)> + use<'a> {
         range(&self.stored, start, end).filter_map(|(key, held)| {
             let lock = held.holders().first()?;
-            lock.changes_value().then_some((&key[..], lock.start_ts))
+            (lock.changes_value() && !lock.is_untracked).then_some((&key[..], lock.start_ts))
         })
     }
 

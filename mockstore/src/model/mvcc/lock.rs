@@ -26,6 +26,8 @@ pub(super) struct Lock {
     pub rollbacks: Vec<u64>,
     /// Taken despite a newer commit, which may even be its own transaction's.
     pub is_forced: bool,
+    /// The resolved timestamp takes any rollback record on a key for the end of that key's lock.
+    pub is_untracked: bool,
 }
 
 #[derive(Clone)]

@@ -18,6 +18,10 @@ pub(super) struct ObservedResolver {
 
 #[async_trait]
 impl LockResolver for ObservedResolver {
+    fn take_marked_keys(&self) -> Vec<gcutil::Key> {
+        self.resolver.take_marked_keys()
+    }
+
     async fn scan_locks(
         &self,
         range: &KeyRange,
