@@ -11,6 +11,7 @@ use crate::metadata::{Metadata, Package};
 const GCUTIL: &str = "locktide-gcutil";
 const GCWORKER: &str = "locktide-gcworker";
 const RECLAIM: &str = "locktide-reclaim";
+const JANITOR: &str = "locktide-janitor";
 const ADVANCER: &str = "locktide-advancer";
 const PROTO: &str = "locktide-proto";
 const CLIENT: &str = "locktide-client";
@@ -23,22 +24,26 @@ const LAYERS: &[(&str, &[&str])] = &[
     (GCUTIL, &[]),
     (GCWORKER, &[GCUTIL]),
     (RECLAIM, &[GCUTIL]),
+    (JANITOR, &[GCUTIL]),
     (ADVANCER, &[GCUTIL]),
     (PROTO, &[]),
     (CLIENT, &[GCUTIL, PROTO]),
     (RESOLVER, &[GCUTIL, CLIENT]),
     (MOCKSTORE, &[GCUTIL, PROTO]),
-    (OPS, &[GCUTIL, GCWORKER, RECLAIM, ADVANCER, CLIENT, RESOLVER]),
+    (OPS, &[GCUTIL, GCWORKER, RECLAIM, JANITOR, ADVANCER, CLIENT, RESOLVER]),
     ("locktide", &[OPS, MOCKSTORE]),
     (
         "locktide-sim",
-        &[GCUTIL, GCWORKER, RECLAIM, ADVANCER, PROTO, CLIENT, RESOLVER, MOCKSTORE, "xtask"],
+        &[
+            GCUTIL, GCWORKER, RECLAIM, JANITOR, ADVANCER, PROTO, CLIENT, RESOLVER, MOCKSTORE,
+            "xtask",
+        ],
     ),
     ("xtask", &[]),
 ];
 
 /// The crates that speak only in domain types, and so have no use for gRPC or protobuf.
-const ABOVE_THE_WIRE: &[&str] = &[GCUTIL, GCWORKER, RECLAIM, ADVANCER, RESOLVER, OPS];
+const ABOVE_THE_WIRE: &[&str] = &[GCUTIL, GCWORKER, RECLAIM, JANITOR, ADVANCER, RESOLVER, OPS];
 
 pub fn run() -> Result<()> {
     let packages = Metadata::load()?.packages;
