@@ -40,6 +40,9 @@ pub struct Round {
     pub started_at: String,
     pub runner: String,
     pub outcome: String,
+    /// Whether it failed only because its runner was stopped.
+    #[serde(default)]
+    pub stopped: bool,
 }
 
 impl<'a> Stage<'a> {

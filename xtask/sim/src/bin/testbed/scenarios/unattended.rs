@@ -70,7 +70,8 @@ pub async fn run(stage: &Stage<'_>, options: Options) -> Result<String> {
     }
     // The audit's own client settles what was not due yet.
     try_join_all(banks.iter().map(Bank::audit)).await?;
-    let outcomes = Vec::from_iter(stage.rounds().await?.into_iter().map(|round| round.outcome));
+    let rounds = stage.rounds().await?.into_iter().filter(|round| !round.stopped);
+    let outcomes = Vec::from_iter(rounds.map(|round| round.outcome));
     let summary = format!(
         "{} transfers survived {kills} kills; {deadlines}; {} live transactions committed; rounds: \
          {outcomes:?}; {memory:.1} MiB at the peak{}; {}",
