@@ -5,13 +5,12 @@
 //! whatever lock it had is old enough to have been seen, and is gone.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use gcutil::{Key, KeyRange, LockResolver, PinnedRange, Timestamp};
 use tokio::time::Instant;
 
-use crate::lookout::CALLS_AT_ONCE;
+use crate::lookout::{CALLS_AT_ONCE, STEP_DEADLINE};
 use crate::pins::REVISIT;
 use crate::witness::Witness;
 use crate::{Config, Report};
@@ -19,7 +18,6 @@ use crate::{Config, Report};
 /// Beyond this, a hidden lock waits for the next GC round.
 const MOST_KEYS: usize = 4096;
 const MOST_SCANS_PER_TICK: usize = 256;
-const SCANNING_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub(crate) struct Hidden(BTreeMap<Key, Watch>);
@@ -37,11 +35,12 @@ impl Hidden {
         for key in resolver.take_marked_keys().into_iter().take(MOST_KEYS - self.0.len()) {
             self.0.insert(key, Watch { marked_at: now, due: now });
         }
-        let mut due = Vec::from_iter(self.0.clone().into_iter().filter(|(_, it)| it.due <= now));
+        let due = self.0.iter().filter(|(_, watch)| watch.due <= now);
+        let mut due = Vec::from_iter(due.map(|(key, watch)| (key.clone(), *watch)));
         due.sort_by_key(|(_, watch)| watch.due);
         due.truncate(MOST_SCANS_PER_TICK);
 
-        let deadline = Instant::now() + SCANNING_TIME;
+        let deadline = Instant::now() + STEP_DEADLINE;
         let seen_up_to = now.saturating_sub(Config::YOUNG).prev().prev();
         let scans = Vec::from_iter(due.into_iter().map(|(key, watch)| async move {
             let (witness, range) = (Witness::new(resolver), KeyRange::single(key.clone()));

@@ -17,7 +17,7 @@ use crate::search::{Probe, Search};
 use crate::{Config, Report, StoreLag};
 
 /// Each step ends within this, so that a peer that hangs delays the others' orphans only a little.
-const STEP_DEADLINE: Duration = Duration::from_secs(5);
+pub(crate) const STEP_DEADLINE: Duration = Duration::from_secs(5);
 /// About 5 MiB. Beyond this, regions are found as others are freed.
 const MOST_PINS: usize = 16_384;
 /// A store that has fallen behind as a whole yields such regions without end, and none to clear.
