@@ -191,6 +191,9 @@ impl Batch<'_, '_> {
                 self.roll_back_missing_lock(key, start_ts, held.as_ref())
             }
             None => {
+                if self.history(key).at(start_ts).is_none() {
+                    self.note_rollback_in_other_lock(key, start_ts, held.as_ref(), kind);
+                }
                 self.collapse_rollback(key, start_ts);
                 self.record_rollback(key, start_ts, kind);
             }
@@ -235,7 +238,7 @@ impl Batch<'_, '_> {
         other: Option<&Held>,
     ) {
         if self.history(key).at(start_ts).is_none() {
-            self.note_rollback_in_other_lock(key, start_ts, other);
+            self.note_rollback_in_other_lock(key, start_ts, other, Rollback::Protected);
         }
         self.record_rollback(key, start_ts, Rollback::Protected);
     }
@@ -245,10 +248,12 @@ impl Batch<'_, '_> {
         key: &[u8],
         start_ts: u64,
         other: Option<&Held>,
+        kind: Rollback,
     ) {
         let Some(Held::Exclusive(lock)) = other else { return };
         // Another transaction's async commit could land on this rollback, and must not erase it.
-        let could_erase = lock.is_async && lock.min_commit_ts <= start_ts;
+        let could_erase =
+            kind == Rollback::Protected && lock.is_async && lock.min_commit_ts <= start_ts;
         if could_erase || lock.changes_value() {
             let mut lock = Lock { is_untracked: true, ..lock.clone() };
             lock.rollbacks.extend(could_erase.then_some(start_ts));

@@ -198,7 +198,7 @@ impl Batch<'_, '_> {
         if let Some(outcome) = outcome {
             return Ok(self.report(start_ts, outcome));
         }
-        self.note_rollback_in_other_lock(key, start_ts, other);
+        self.note_rollback_in_other_lock(key, start_ts, other, Rollback::Protected);
         self.collapse_rollback(key, start_ts);
         self.record_rollback(key, start_ts, Rollback::Protected);
         Ok(0)
