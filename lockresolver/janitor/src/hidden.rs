@@ -1,61 +1,114 @@
-//! The locks that our own rollbacks may have hidden from the resolved timestamp.
+//! The locks that a rollback has hidden from the resolved timestamp.
 //!
 //! Rolling a transaction back writes a record on a key that it never got to lock, often because
-//! another held it. TiKV then stops counting that other lock. So each such key is scanned, until
-//! whatever lock it had is old enough to have been seen, and is gone.
+//! another held it. TiKV then stops counting that other lock, and only a scan can find it. So there
+//! are two things to watch, each until any lock that it had is old enough to be seen, and is gone:
+//!
+//! - The keys that our own rollbacks have marked, which we know.
+//! - Every region after a client has died, since its threads mark each other's keys whenever they
+//!   contend. Only a small cluster can afford that.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 
 use futures::{StreamExt, stream};
-use gcutil::{Key, KeyRange, LockResolver, PinnedRange, Timestamp};
+use gcutil::{Key, KeyRange, Listing, LockResolver, PinnedRange, RegionLocator, Timestamp};
 use tokio::time::Instant;
 
-use crate::lookout::{CALLS_AT_ONCE, STEP_DEADLINE};
-use crate::pins::REVISIT;
+use crate::lookout::{CALLS_AT_ONCE, STEP_DEADLINE, in_time};
+use crate::pins::{Pins, REVISIT};
 use crate::witness::Witness;
 use crate::{Config, Report};
 
+/// However often its clients die, a small cluster then gets at most seven scans a second.
+const SMALL_CLUSTER_REGIONS: NonZeroU32 = NonZeroU32::new(128).unwrap();
 /// Beyond this, a hidden lock waits for the next GC round.
-const MOST_KEYS: usize = 4096;
+const MOST_WATCHES: usize = 4096;
 const MOST_SCANS_PER_TICK: usize = 256;
 
 #[derive(Default)]
-pub(crate) struct Hidden(BTreeMap<Key, Watch>);
+pub(crate) struct Hidden {
+    /// By the bounds of their ranges.
+    watches: BTreeMap<(Key, Option<Key>), Watch>,
+    /// An orphan has gone, and the regions are not watched for it yet.
+    has_seen_crash: bool,
+}
 
-#[derive(Clone, Copy)]
 struct Watch {
+    range: KeyRange,
+    /// No lock that started later is looked for.
     marked_at: Timestamp,
     due: Timestamp,
 }
 
 impl Hidden {
-    /// Scans the keys that are due, and adds what that clears to `report`.
-    pub(crate) async fn scan(&mut self, resolver: &dyn LockResolver, report: &mut Report) {
-        let now = report.now;
-        for key in resolver.take_marked_keys().into_iter().take(MOST_KEYS - self.0.len()) {
-            self.0.insert(key, Watch { marked_at: now, due: now });
+    /// Takes in the orphans in `report`, scans what is due, and adds what that clears.
+    pub(crate) async fn scan(
+        &mut self,
+        locator: &dyn RegionLocator,
+        resolver: &dyn LockResolver,
+        pins: &Pins,
+        report: &mut Report,
+    ) {
+        let (now, cleared_before) = (report.now, report.cleared.len());
+        self.has_seen_crash |= cleared_before > 0;
+        if self.has_seen_crash {
+            self.watch_small_cluster(locator, now).await;
         }
-        let due = self.0.iter().filter(|(_, watch)| watch.due <= now);
-        let mut due = Vec::from_iter(due.map(|(key, watch)| (key.clone(), *watch)));
+        for key in resolver.take_marked_keys() {
+            self.watch(KeyRange::single(key), now);
+        }
+        self.scan_due(resolver, pins, report).await;
+        self.has_seen_crash |= report.cleared.len() > cleared_before;
+    }
+
+    /// If PD gives no list, the next tick asks again.
+    async fn watch_small_cluster(&mut self, locator: &dyn RegionLocator, now: Timestamp) {
+        let all = KeyRange::all();
+        let Ok(listing) = in_time(Listing::fetch(locator, &all, SMALL_CLUSTER_REGIONS)).await
+        else {
+            return;
+        };
+        self.has_seen_crash = false;
+        if listing.rest.is_none() {
+            listing.regions().for_each(|region| self.watch(region.range.clone(), now));
+        }
+    }
+
+    /// A range that is watched already keeps its turn, so a run of crashes adds no scans.
+    fn watch(&mut self, range: KeyRange, now: Timestamp) {
+        let bounds = (range.start().clone(), range.end().cloned());
+        if let Some(watch) = self.watches.get_mut(&bounds) {
+            watch.marked_at = now;
+        } else if self.watches.len() < MOST_WATCHES {
+            self.watches.insert(bounds, Watch { range, marked_at: now, due: now });
+        }
+    }
+
+    async fn scan_due(&mut self, resolver: &dyn LockResolver, pins: &Pins, report: &mut Report) {
+        let now = report.now;
+        // A live transaction's region is scanned as a pin, so its watch waits for that to end.
+        let is_due = |watch: &Watch| watch.due <= now && !pins.has_live_txn(&watch.range);
+        let mut due = Vec::from_iter(self.watches.iter().filter(|(_, watch)| is_due(watch)));
         due.sort_by_key(|(_, watch)| watch.due);
-        due.truncate(MOST_SCANS_PER_TICK);
 
         let deadline = Instant::now() + STEP_DEADLINE;
         let seen_up_to = now.saturating_sub(Config::YOUNG).prev().prev();
-        let scans = Vec::from_iter(due.into_iter().map(|(key, watch)| async move {
-            let (witness, range) = (Witness::new(resolver), KeyRange::single(key.clone()));
-            let pinned = PinnedRange::new(&range, seen_up_to);
+        let scans = due.into_iter().take(MOST_SCANS_PER_TICK).map(|(bounds, watch)| async move {
+            let witness = Witness::new(resolver);
+            let pinned = PinnedRange::new(&watch.range, seen_up_to);
             let scan = pinned.free(&witness, Config::YOUNG, now, deadline).await;
-            (key, watch, witness.account(&scan.tally).0, matches!(scan.pinned_by, Ok(None)))
-        }));
-        let mut scans = stream::iter(scans).buffer_unordered(CALLS_AT_ONCE);
-        while let Some((key, watch, orphans, is_free)) = scans.next().await {
+            let is_over = matches!(scan.pinned_by, Ok(None)) && watch.marked_at < seen_up_to;
+            (bounds.clone(), witness.account(&scan.tally).0, is_over)
+        });
+        let scanned = stream::iter(Vec::from_iter(scans)).buffer_unordered(CALLS_AT_ONCE);
+        for (bounds, orphans, is_over) in scanned.collect::<Vec<_>>().await {
             report.scans += 1;
             report.cleared.extend(orphans);
-            if is_free && watch.marked_at < seen_up_to {
-                self.0.remove(&key);
+            if is_over {
+                self.watches.remove(&bounds);
             } else {
-                self.0.insert(key, Watch { due: now.saturating_add(REVISIT), ..watch });
+                self.watches.entry(bounds).and_modify(|it| it.due = now.saturating_add(REVISIT));
             }
         }
     }

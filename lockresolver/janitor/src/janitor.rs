@@ -101,7 +101,8 @@ impl Janitor {
     pub async fn run_once(&mut self) -> Result<Report> {
         let mut report = self.lookout.look().await?;
         self.scan(&mut report).await;
-        self.hidden.scan(&*self.resolver, &mut report).await;
+        let Lookout { sources, pins, .. } = &self.lookout;
+        self.hidden.scan(&*sources.locator, &*self.resolver, pins, &mut report).await;
         report.cleared.retain(|orphan| self.reported.insert(orphan.start_ts));
         while self.reported.len() > MOST_REMEMBERED {
             self.reported.pop_first();

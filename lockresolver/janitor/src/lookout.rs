@@ -30,7 +30,7 @@ pub(crate) const CALLS_AT_ONCE: usize = 16;
 const MOST_PINS_SURVEYED: usize = 32;
 
 pub(crate) struct Lookout {
-    sources: Sources,
+    pub(crate) sources: Sources,
     threshold: Duration,
     landmarks: Landmarks,
     /// The stores that have failed in this tick. Each region that they lead would cost a timeout.
@@ -64,7 +64,7 @@ where
     }
     lookout.search_stores(&mut report.stores, moment, MOST_PINS_SURVEYED).await;
     (report.pins, report.is_partial) =
-        (lookout.pins.list(), lookout.pins.len() >= MOST_PINS_SURVEYED);
+        (lookout.pins.list_unconfirmed(), lookout.pins.len() >= MOST_PINS_SURVEYED);
     Ok(report)
 }
 
@@ -154,6 +154,7 @@ impl Lookout {
     /// Asks the leaders of the known regions that are due. Those not reached stay due.
     async fn review(&mut self, moment: Moment) {
         let Self { sources, silent, pins, .. } = self;
+        pins.begin_tick();
         let due = pins.to_review(moment.now).into_iter().take(MOST_REVIEWS_PER_TICK);
         let asking = Vec::from_iter(due.map(|pin| sources.ask_again(pin.region, silent)));
         let answers = stream::iter(asking).buffer_unordered(CALLS_AT_ONCE);
@@ -210,7 +211,7 @@ impl Lookout {
     }
 }
 
-async fn in_time<T>(step: impl Future<Output = Result<T>>) -> Result<T> {
+pub(crate) async fn in_time<T>(step: impl Future<Output = Result<T>>) -> Result<T> {
     let late = |_| Err(Error::new(ErrorKind::Unavailable, "no answer in time"));
     timeout(STEP_DEADLINE, step).await.unwrap_or_else(late)
 }

@@ -3,7 +3,7 @@
 //! The search passes over a known region, so an orphan that joins a live transaction there is found
 //! only by coming back. That is why a pinned region waits [`REVISIT`], and not for an expiry.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use gcutil::{
@@ -25,7 +25,11 @@ pub(crate) struct Moment {
 }
 
 #[derive(Default)]
-pub(crate) struct Pins(BTreeMap<Key, Known>);
+pub(crate) struct Pins {
+    known: BTreeMap<Key, Known>,
+    /// The starts of the regions forgotten in this tick, as their followers have had time to catch up.
+    let_go: BTreeSet<Key>,
+}
 
 struct Known {
     pin: Pin,
@@ -39,7 +43,9 @@ enum Stage {
     ToScan,
     /// The leader trails, or did when it last answered.
     Pinned,
-    /// The leader is up to date, and a follower is not.
+    /// The leader is up to date, and a follower is not, as it is for a while after any lock has gone.
+    FollowerTrails,
+    /// The same, though the follower has had time to catch up.
     FollowerBehind,
     /// The lock has gone, which the leader shows at its next advance.
     Freed,
@@ -61,23 +67,42 @@ impl Moment {
 
 impl Pins {
     pub(crate) fn len(&self) -> usize {
-        self.0.len()
+        self.known.len()
     }
 
     /// Returns the keys that lie in no known region.
     pub(crate) fn gaps(&self) -> RangeSet {
         let mut gaps = RangeSet::from(KeyRange::all());
-        self.0.values().for_each(|known| gaps.remove(&known.pin.region.range));
+        self.known.values().for_each(|known| gaps.remove(&known.pin.region.range));
         gaps
     }
 
     /// Returns what is still pinned, the one that trails most first.
     pub(crate) fn list(&self) -> Vec<Pin> {
-        let is_over = |known: &Known| matches!(known.stage, Stage::Freed | Stage::CaughtUp);
-        let pinned = self.0.values().filter(|known| !is_over(known));
-        let mut pins: Vec<_> = pinned.map(|known| known.pin.clone()).collect();
+        self.slowest_first(|it| matches!(it, Stage::ToScan | Stage::Pinned | Stage::FollowerBehind))
+    }
+
+    /// The same after a single look, which cannot tell whether a follower will catch up.
+    pub(crate) fn list_unconfirmed(&self) -> Vec<Pin> {
+        self.slowest_first(|it| !matches!(it, Stage::Freed | Stage::CaughtUp))
+    }
+
+    fn slowest_first(&self, is_wanted: impl Fn(Stage) -> bool) -> Vec<Pin> {
+        let wanted = self.known.values().filter(|known| is_wanted(known.stage));
+        let mut pins: Vec<_> = wanted.map(|known| known.pin.clone()).collect();
         pins.sort_by_key(|pin| pin.resolved_ts);
         pins
+    }
+
+    /// Tells whether `range` is that of a region which a live transaction pins.
+    pub(crate) fn has_live_txn(&self, range: &KeyRange) -> bool {
+        self.known.get(range.start()).is_some_and(|Known { pin, .. }| {
+            pin.region.range == *range && matches!(pin.cause, Cause::LiveTransaction(_))
+        })
+    }
+
+    pub(crate) fn begin_tick(&mut self) {
+        self.let_go.clear();
     }
 
     /// Returns the regions whose leaders are to be asked again.
@@ -92,7 +117,7 @@ impl Pins {
     /// Regions that stopped at the same value mostly did so for the same reason. So one of each
     /// value comes first, and a transaction over thousands of regions keeps no orphan waiting.
     fn in_turn(&self, is_wanted: impl Fn(&Known) -> bool) -> Vec<Pin> {
-        let mut wanted: Vec<_> = self.0.values().filter(|known| is_wanted(known)).collect();
+        let mut wanted: Vec<_> = self.known.values().filter(|known| is_wanted(known)).collect();
         wanted.sort_by_key(|known| known.due);
         let mut seen = BTreeMap::<Timestamp, usize>::new();
         let mut ranked = Vec::from_iter(wanted.into_iter().map(|Known { pin, .. }| {
@@ -103,7 +128,7 @@ impl Pins {
     }
 
     pub(crate) fn forget(&mut self, region: &Region) {
-        self.0.remove(region.range.start());
+        self.known.remove(region.range.start());
     }
 
     /// Takes in a region that the search found at `value` on `store`, and its leader's answer.
@@ -122,9 +147,11 @@ impl Pins {
         let mut known = Known { pin, stage: Stage::Pinned, due: moment.now };
         known.hear(answer, moment);
         if known.stage == Stage::CaughtUp {
-            (known.stage, known.pin.cause) = (Stage::FollowerBehind, Cause::ReplicaBehind(store));
+            let has_had_time = self.let_go.contains(range.start());
+            known.stage = if has_had_time { Stage::FollowerBehind } else { Stage::FollowerTrails };
+            known.pin.cause = Cause::ReplicaBehind(store);
         }
-        self.0.insert(known.pin.region.range.start().clone(), known);
+        self.known.insert(known.pin.region.range.start().clone(), known);
     }
 
     /// Takes in the answer of a known region's leader.
@@ -134,13 +161,15 @@ impl Pins {
         answer: Result<LeaderProgress>,
         moment: Moment,
     ) {
-        let Some(known) = self.0.get_mut(region.range.start()) else { return };
-        let had_caught_up = matches!(known.stage, Stage::CaughtUp | Stage::FollowerBehind);
+        let Some(known) = self.known.get_mut(region.range.start()) else { return };
+        let had_caught_up =
+            matches!(known.stage, Stage::CaughtUp | Stage::FollowerTrails | Stage::FollowerBehind);
         (known.pin.region.id, known.pin.region.leader) = (region.id, region.leader);
         known.hear(answer, moment);
         // A follower that is still behind is found again by the search.
         if had_caught_up && known.stage == Stage::CaughtUp {
             self.forget(region);
+            self.let_go.insert(region.range.start().clone());
         }
     }
 
@@ -153,7 +182,7 @@ impl Pins {
         has_settled: bool,
         now: Timestamp,
     ) {
-        let Some(known) = self.0.get_mut(region.range.start()) else { return };
+        let Some(known) = self.known.get_mut(region.range.start()) else { return };
         let was_locked = has_settled || matches!(known.pin.cause, Cause::LiveTransaction(_));
         (known.stage, known.pin.cause) = match pinned_by {
             Ok(Some(txn)) => (Stage::Pinned, Cause::LiveTransaction(txn)),

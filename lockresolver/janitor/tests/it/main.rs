@@ -2,6 +2,7 @@
 
 mod cost;
 mod faults;
+mod hidden;
 mod orphans;
 mod pins;
 mod rig;

@@ -109,31 +109,3 @@ fn settings_that_could_not_work_are_refused() {
         assert!(error.to_string().contains(cause), "{error}");
     }
 }
-
-/// Seen on TiKV 8.5.6, among clients that contend for the same keys.
-#[tokio::test(start_paused = true)]
-async fn a_lock_that_its_own_rollback_hides_from_the_resolved_ts_goes_too() {
-    let (contended, own) = (key_in(1, "contended"), key_in(2, "own"));
-    for (debris, keys) in [
-        (Debris::PrimaryMissing, [&contended, &own]),
-        (Debris::AsyncSecondaryMissing, [&own, &contended]),
-    ] {
-        for (later_by, ttl) in [(15, 3), (40, 3), (15, 200)] {
-            let cluster = Cluster::builder().regions(3).build();
-            let _janitor = Running::on(&cluster).await;
-            let loser = cluster.plant(debris, keys);
-            sleep(later_by * SECOND).await;
-            let holder = cluster.begin([&contended]).ttl(ttl * SECOND).leave(Debris::Prewritten);
-
-            sleep(ttl * SECOND).await;
-            assert_eq!(holder.fate(), Fate::Locked, "{debris:?}");
-            sleep(MINUTE).await;
-            assert_eq!([loser.fate(), holder.fate()], [Fate::RolledBack; 2], "{debris:?}");
-
-            sleep(MINUTE).await;
-            cluster.reset_counts();
-            sleep(MINUTE).await;
-            assert_eq!(cluster.count(mockstore::Rpc::ScanLock), 0);
-        }
-    }
-}

@@ -5,7 +5,7 @@ use janitor::{Cause, Config};
 use mockstore::{Cluster, Debris, Rpc};
 use tokio::time::sleep;
 
-use crate::rig::{HOUR, MINUTE, Running, assert_orphans_go, connect, key_in};
+use crate::rig::{HOUR, MINUTE, Running, SECOND, assert_orphans_go, connect, key_in};
 
 /// Returns how many scans ten minutes take, which are 120 ticks.
 async fn scans_in_ten_minutes(cluster: &Cluster) -> u64 {
@@ -66,6 +66,21 @@ async fn a_follower_that_is_behind() {
     let report = janitor.latest();
     let [pin] = &report.pins[..] else { panic!("{report:?}") };
     assert!(matches!(pin.cause, Cause::ReplicaBehind(StoreId(1))), "{pin:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_follower_that_only_trails_a_lock_which_has_gone_is_not_named() {
+    let cluster = Cluster::builder().regions(10).build();
+    let janitor = Running::on(&cluster).await;
+    // Without it, the cluster would soon be healthy, and every pin forgotten.
+    cluster.begin([key_in(9, "live")]).ttl(HOUR).leave(Debris::Prewritten);
+    for turn in 0..20 {
+        let mut txn = cluster.plant(Debris::Prewritten, [key_in(turn % 9, "a")]);
+        sleep(SECOND * 23).await;
+        txn.commit_all().unwrap();
+        let pins = janitor.latest().pins;
+        assert!(!pins.iter().any(|pin| matches!(pin.cause, Cause::ReplicaBehind(_))), "{pins:?}");
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -5,6 +5,7 @@ mod backup_task;
 mod bank;
 mod daemons;
 mod deadlines;
+mod hidden_lock;
 mod juicefs;
 mod orphans;
 mod reshape;
@@ -67,6 +68,8 @@ enum Scenario {
     Backup,
     /// The advancer clears orphans, also across a split or merge, and spares a live transaction
     Orphans,
+    /// The janitor clears a lock that a client's rollback has hidden from the resolved ts
+    HiddenLock,
     /// The checkpoint promises only what the backup holds, after uploads have failed
     FailedUpload,
     /// The same after a pause, a leader move and a resume
@@ -200,6 +203,7 @@ impl Scenario {
             Self::RustBank => bank::of_tikv_client(stage).await,
             Self::Backup => backup::under_load(stage).await,
             Self::Orphans => orphans::run(stage).await,
+            Self::HiddenLock => hidden_lock::run(stage).await,
             Self::FailedUpload => backup::after_failed_uploads(stage).await,
             Self::Pause => backup::after_a_pause(stage).await,
             Self::Status => status::run(stage).await,

@@ -121,6 +121,19 @@ impl Wire {
         stream::iter(self.keys(range, 1 << 20).await?).map(read).buffered(16).try_concat().await
     }
 
+    /// The resolved timestamp of the region of `key`, at its leader.
+    pub async fn resolved_ts(&self, key: &Key) -> Result<Timestamp> {
+        let [start_key, end_key] =
+            [key.clone(), key.successor()].map(|it| it.encode().into_bytes());
+        let request = kvrpcpb::StoreSafeTsRequest {
+            key_range: Some(kvrpcpb::KeyRange { start_key, end_key }),
+        };
+        let ask = async |mut store: TikvClient<Channel>, _, _: &Route| {
+            Ok(store.get_store_safe_ts(request.clone()).await?.into_inner().safe_ts)
+        };
+        self.at_leader(key, ask).await.map(Timestamp::new)
+    }
+
     pub async fn ping_store(&self, address: &str) -> Result<()> {
         let request = kvrpcpb::StoreSafeTsRequest::default();
         Ok(TikvClient::new(self.channel(address)?).get_store_safe_ts(request).await.map(drop)?)

@@ -7,7 +7,8 @@ use bytes::Bytes;
 use gcutil::{Key, Timestamp};
 use locktide_proto::kvrpcpb::prewrite_request::PessimisticAction;
 use locktide_proto::kvrpcpb::{
-    CommitRequest, Mutation, Op, PessimisticLockRequest, PrewriteRequest, TxnHeartBeatRequest,
+    BatchRollbackRequest, CommitRequest, Mutation, Op, PessimisticLockRequest, PrewriteRequest,
+    TxnHeartBeatRequest,
 };
 
 use super::{Wire, call};
@@ -104,6 +105,17 @@ impl Txn {
             commit(&self.wire, key, self.start_ts.get(), commit_ts.get()).await?;
         }
         Ok(commit_ts)
+    }
+
+    /// As a client does after a conflict: on every key, whether or not it got the lock.
+    pub async fn roll_back(&self) -> Result<()> {
+        for key in self.keys.chunks(1) {
+            let (start_version, keys) = (self.start_ts.get(), bytes_of(key));
+            let request = BatchRollbackRequest { start_version, keys, ..Default::default() };
+            let error = call!(self.wire, &key[0], kv_batch_rollback, request.clone())?.error;
+            ensure!(error.is_none(), "{error:?}");
+        }
+        Ok(())
     }
 
     pub async fn is_locked(&self) -> Result<bool> {
