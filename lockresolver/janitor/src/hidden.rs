@@ -10,21 +10,24 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
+use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use gcutil::{Key, KeyRange, Listing, LockResolver, PinnedRange, RegionLocator, Timestamp};
 use tokio::time::Instant;
 
 use crate::lookout::{CALLS_AT_ONCE, STEP_DEADLINE, in_time};
-use crate::pins::{Pins, REVISIT};
+use crate::pins::{Pins, RETRY, REVISIT};
 use crate::witness::Witness;
 use crate::{Config, Report};
 
-/// However often its clients die, a small cluster then gets at most seven scans a second.
+/// However often its clients die, a small cluster then averages under ten scans a second.
 const SMALL_CLUSTER_REGIONS: NonZeroU32 = NonZeroU32::new(128).unwrap();
 /// Beyond this, a hidden lock waits for the next GC round.
 const MOST_WATCHES: usize = 4096;
 const MOST_SCANS_PER_TICK: usize = 256;
+/// A range whose scans still fail after this long is left to GC, which has had a round by then.
+const PATIENCE: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
 pub(crate) struct Hidden {
@@ -36,7 +39,7 @@ pub(crate) struct Hidden {
 
 struct Watch {
     range: KeyRange,
-    /// No lock that started later is looked for.
+    /// The watch lasts until a scan sees every lock up to here, and finds none that lives.
     marked_at: Timestamp,
     due: Timestamp,
 }
@@ -62,17 +65,19 @@ impl Hidden {
         self.has_seen_crash |= report.cleared.len() > cleared_before;
     }
 
-    /// If PD gives no list, the next tick asks again.
+    /// If PD gives no list, or one that ends at a hole, the next tick asks again.
     async fn watch_small_cluster(&mut self, locator: &dyn RegionLocator, now: Timestamp) {
         let all = KeyRange::all();
         let Ok(listing) = in_time(Listing::fetch(locator, &all, SMALL_CLUSTER_REGIONS)).await
         else {
             return;
         };
-        self.has_seen_crash = false;
-        if listing.rest.is_none() {
+        let is_whole = listing.rest.is_none();
+        if is_whole {
             listing.regions().for_each(|region| self.watch(region.range.clone(), now));
         }
+        let is_large = listing.regions().len() >= SMALL_CLUSTER_REGIONS.get() as usize;
+        self.has_seen_crash = !is_whole && !is_large;
     }
 
     /// A range that is watched already keeps its turn, so a run of crashes adds no scans.
@@ -95,20 +100,28 @@ impl Hidden {
         let deadline = Instant::now() + STEP_DEADLINE;
         let seen_up_to = now.saturating_sub(Config::YOUNG).prev().prev();
         let scans = due.into_iter().take(MOST_SCANS_PER_TICK).map(|(bounds, watch)| async move {
+            // Scans that hang have used up the tick. This one stays due, and comes first in the next.
+            if Instant::now() >= deadline {
+                return None;
+            }
             let witness = Witness::new(resolver);
             let pinned = PinnedRange::new(&watch.range, seen_up_to);
             let scan = pinned.free(&witness, Config::YOUNG, now, deadline).await;
-            let is_over = matches!(scan.pinned_by, Ok(None)) && watch.marked_at < seen_up_to;
-            (bounds.clone(), witness.account(&scan.tally).0, is_over)
+            let pause = match scan.pinned_by {
+                Ok(None) if watch.marked_at < seen_up_to => None,
+                Ok(_) => Some(REVISIT),
+                Err(_) => (now < watch.marked_at.saturating_add(PATIENCE)).then_some(RETRY),
+            };
+            Some((bounds.clone(), witness.account(&scan.tally).0, pause))
         });
         let scanned = stream::iter(Vec::from_iter(scans)).buffer_unordered(CALLS_AT_ONCE);
-        for (bounds, orphans, is_over) in scanned.collect::<Vec<_>>().await {
+        for (bounds, orphans, pause) in scanned.collect::<Vec<_>>().await.into_iter().flatten() {
             report.scans += 1;
             report.cleared.extend(orphans);
-            if is_over {
-                self.watches.remove(&bounds);
+            if let Some(pause) = pause {
+                self.watches.entry(bounds).and_modify(|it| it.due = now.saturating_add(pause));
             } else {
-                self.watches.entry(bounds).and_modify(|it| it.due = now.saturating_add(REVISIT));
+                self.watches.remove(&bounds);
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Clears the locks of crashed TiKV clients within a minute, and scans no healthy region.
+//! Clears the locks of crashed TiKV clients within a minute, and scans no healthy cluster.
 //!
 //! A region's resolved timestamp stops at its oldest prewritten put or delete, and a store gives
 //! the lowest in any range in one call. So each tick asks every store once, and only an old answer

@@ -3,7 +3,7 @@
 //! The search passes over a known region, so an orphan that joins a live transaction there is found
 //! only by coming back. That is why a pinned region waits [`REVISIT`], and not for an expiry.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use gcutil::{
@@ -15,7 +15,7 @@ use crate::{Cause, Pin};
 /// With the 30 s for which a transaction is left alone and a tick, this makes less than a minute.
 pub(crate) const REVISIT: Duration = Duration::from_secs(20);
 /// Time for a region to elect a leader.
-const RETRY: Duration = Duration::from_secs(10);
+pub(crate) const RETRY: Duration = Duration::from_secs(10);
 
 /// PD's time in one tick, and the lag that counts as pinned.
 #[derive(Clone, Copy)]
@@ -27,14 +27,16 @@ pub(crate) struct Moment {
 #[derive(Default)]
 pub(crate) struct Pins {
     known: BTreeMap<Key, Known>,
-    /// The starts of the regions forgotten in this tick, as their followers have had time to catch up.
-    let_go: BTreeSet<Key>,
+    /// The starts of the regions forgotten in this tick, and what their followers have had time to reach.
+    let_go: BTreeMap<Key, Timestamp>,
 }
 
 struct Known {
     pin: Pin,
     stage: Stage,
     due: Timestamp,
+    /// The leader's value, if it was up to date when it last answered.
+    caught_up_to: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,7 +47,7 @@ enum Stage {
     Pinned,
     /// The leader is up to date, and a follower is not, as it is for a while after any lock has gone.
     FollowerTrails,
-    /// The same, though the follower has had time to catch up.
+    /// The same, and the follower has not even reached where the leader was at the last look.
     FollowerBehind,
     /// The lock has gone, which the leader shows at its next advance.
     Freed,
@@ -144,11 +146,11 @@ impl Pins {
         let detached = KeyRange::new(range.start().detached(), range.end().map(Key::detached));
         region.range = detached.expect("a copy of a range is not empty");
         let pin = Pin { region, resolved_ts: value, cause: Cause::Unscanned, oldest_lock: None };
-        let mut known = Known { pin, stage: Stage::Pinned, due: moment.now };
+        let mut known = Known { pin, stage: Stage::Pinned, due: moment.now, caught_up_to: None };
         known.hear(answer, moment);
         if known.stage == Stage::CaughtUp {
-            let has_had_time = self.let_go.contains(range.start());
-            known.stage = if has_had_time { Stage::FollowerBehind } else { Stage::FollowerTrails };
+            let is_behind = self.let_go.get(range.start()).is_some_and(|&target| value < target);
+            known.stage = if is_behind { Stage::FollowerBehind } else { Stage::FollowerTrails };
             known.pin.cause = Cause::ReplicaBehind(store);
         }
         self.known.insert(known.pin.region.range.start().clone(), known);
@@ -162,14 +164,13 @@ impl Pins {
         moment: Moment,
     ) {
         let Some(known) = self.known.get_mut(region.range.start()) else { return };
-        let had_caught_up =
-            matches!(known.stage, Stage::CaughtUp | Stage::FollowerTrails | Stage::FollowerBehind);
+        let had_caught_up_to = known.caught_up_to;
         (known.pin.region.id, known.pin.region.leader) = (region.id, region.leader);
         known.hear(answer, moment);
         // A follower that is still behind is found again by the search.
-        if had_caught_up && known.stage == Stage::CaughtUp {
+        if let (Some(target), Stage::CaughtUp) = (had_caught_up_to, known.stage) {
             self.forget(region);
-            self.let_go.insert(region.range.start().clone());
+            self.let_go.insert(region.range.start().clone(), target);
         }
     }
 
@@ -199,7 +200,8 @@ impl Pins {
 
 impl Known {
     fn hear(&mut self, answer: Result<LeaderProgress>, moment: Moment) {
-        let (Self { pin, stage, due }, now) = (self, moment.now);
+        let (Self { pin, stage, due, caught_up_to }, now) = (self, moment.now);
+        *caught_up_to = None;
         match answer {
             Err(error) => {
                 (*stage, *due) = (Stage::Pinned, now.saturating_add(RETRY));
@@ -208,6 +210,7 @@ impl Known {
             Ok(leader) if leader.resolved_ts >= moment.cutoff() => {
                 (*stage, *due) = (Stage::CaughtUp, moment.could_trail(leader.resolved_ts));
                 (pin.cause, pin.oldest_lock) = (Cause::NoLock, None);
+                *caught_up_to = Some(leader.resolved_ts);
             }
             Ok(leader) if leader.locks == Some(0) => {
                 let was_locked = matches!(pin.cause, Cause::LiveTransaction(_));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mockstore::{Cluster, Debris, Fate, Rpc, Txn};
+use mockstore::{Cluster, Debris, Effect, Fate, Fault, Misreport, Node, Rpc, Txn};
 use tokio::time::sleep;
 
 use crate::rig::{HOUR, MINUTE, Running, SECOND, key_in};
@@ -74,6 +74,56 @@ async fn one_beside_a_live_transaction_is_still_watched_when_that_ends() {
     live.commit_all().unwrap();
     sleep(MINUTE * 3).await;
     assert_eq!(hidden.fate(), Fate::RolledBack);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hole_in_the_list_of_regions_is_not_taken_for_a_large_cluster() {
+    let cluster = Cluster::builder().regions(9).build();
+    let _janitor = Running::on(&cluster).await;
+    let seen = cluster.plant(Debris::Prewritten, [key_in(1, "a")]);
+    let hidden = plant_hidden(&cluster, 7, TTL);
+    cluster.on_scan_locks(|cluster, _| {
+        cluster.misreport_region(key_in(4, ""), Some(Misreport::Missing));
+    });
+    while seen.fate() == Fate::Locked {
+        sleep(SECOND).await;
+    }
+    cluster.on_scan_locks(|_, _| {});
+    cluster.misreport_region(key_in(4, ""), None);
+    sleep(SECOND * 10).await;
+    assert_eq!(hidden.fate(), Fate::RolledBack);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_scan_that_fails_is_repeated_in_time() {
+    let cluster = Cluster::builder().regions(9).build();
+    let _janitor = Running::on(&cluster).await;
+    cluster.plant(Debris::Prewritten, [key_in(1, "a")]);
+    // A little too young for the first scans, so the second are the ones that fail.
+    sleep(SECOND * 22).await;
+    let hidden = plant_hidden(&cluster, 7, TTL);
+    sleep(SECOND * 40).await;
+    cluster.inject(Fault::new(Effect::Unimplemented).on(Rpc::ScanLock));
+    sleep(SECOND * 12).await;
+    assert_eq!(hidden.fate(), Fate::Locked);
+    cluster.heal();
+    sleep(SECOND * 11).await;
+    assert_eq!(hidden.fate(), Fate::RolledBack);
+}
+
+#[tokio::test(start_paused = true)]
+async fn regions_whose_scans_hang_keep_no_other_from_its_turn() {
+    let cluster = Cluster::builder().regions(90).build();
+    let _janitor = Running::on(&cluster).await;
+    let slow = cluster.region(key_in(0, "")).leader.unwrap();
+    cluster.inject(Fault::new(Effect::Hang).on(Rpc::ScanLock).at(Node::Store(slow)));
+    cluster.plant(Debris::Prewritten, [key_in(1, "a")]);
+    let hidden = plant_hidden(&cluster, 89, TTL);
+    sleep(TTL + MINUTE).await;
+    assert_eq!(hidden.fate(), Fate::RolledBack);
+
+    sleep(MINUTE * 11).await;
+    assert_eq!(scans_in(&cluster, MINUTE * 2).await, 0, "they are left to GC in the end");
 }
 
 #[tokio::test(start_paused = true)]

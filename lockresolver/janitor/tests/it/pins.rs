@@ -70,16 +70,20 @@ async fn a_follower_that_is_behind() {
 
 #[tokio::test(start_paused = true)]
 async fn a_follower_that_only_trails_a_lock_which_has_gone_is_not_named() {
-    let cluster = Cluster::builder().regions(10).build();
-    let janitor = Running::on(&cluster).await;
-    // Without it, the cluster would soon be healthy, and every pin forgotten.
-    cluster.begin([key_in(9, "live")]).ttl(HOUR).leave(Debris::Prewritten);
-    for turn in 0..20 {
-        let mut txn = cluster.plant(Debris::Prewritten, [key_in(turn % 9, "a")]);
-        sleep(SECOND * 23).await;
-        txn.commit_all().unwrap();
-        let pins = janitor.latest().pins;
-        assert!(!pins.iter().any(|pin| matches!(pin.cause, Cause::ReplicaBehind(_))), "{pins:?}");
+    for (regions, lifetime) in [(9, 23), (1, 23), (1, 27), (1, 31), (1, 37)] {
+        let cluster = Cluster::builder().regions(10).build();
+        let janitor = Running::on(&cluster).await;
+        // Without it, the cluster would soon be healthy, and every pin forgotten.
+        cluster.begin([key_in(9, "live")]).ttl(HOUR).leave(Debris::Prewritten);
+        for turn in 0..20 {
+            let txn = cluster.begin([key_in(turn % regions, "a")]).ttl(MINUTE);
+            let mut txn = txn.leave(Debris::Prewritten);
+            sleep(SECOND * lifetime).await;
+            txn.commit_all().unwrap();
+            let mut pins = janitor.latest().pins;
+            pins.retain(|pin| matches!(pin.cause, Cause::ReplicaBehind(_)));
+            assert!(pins.is_empty(), "locks of {lifetime} s in {regions} regions: {pins:?}");
+        }
     }
 }
 
