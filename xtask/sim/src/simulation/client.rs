@@ -97,6 +97,12 @@ impl Client {
         {
             return Ok(request);
         }
+        // No order of requests is safe from this: TiKV cannot make a rollback depend on a read.
+        if entry.was_seen_uncommitted
+            && matches!(&request, Request::PrewriteAgain(key) if *key == entry.primary)
+        {
+            return Ok(request);
+        }
         let takes_lock = !matches!(request, Request::Commit(_) | Request::Rollback(_));
         // GC has dropped the records that would refuse it. Retention exists to outlast such a client.
         if takes_lock && entry.start_ts <= cluster.gc_safe_point() {

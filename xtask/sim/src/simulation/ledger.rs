@@ -27,6 +27,8 @@ pub(super) struct Entry {
     /// Whether it took a lock below a published safe point, perhaps behind the sweep.
     pub is_late: bool,
     pub has_fallen_back: bool,
+    /// Whether a resolver may have found its primary uncommitted, and so may roll it back unread.
+    pub was_seen_uncommitted: bool,
     is_async: bool,
     /// Whether a prewritten lock has been committed or rolled back.
     has_record: bool,
@@ -125,6 +127,19 @@ impl Ledger {
         Ok(())
     }
 
+    /// Notes the requests that can be a resolver's last look at a primary before it ends the lock.
+    pub fn note_look(&mut self, rpc: Rpc) {
+        for entry in self.entries.iter_mut().filter(|entry| entry.state == TxnState::Open) {
+            entry.was_seen_uncommitted |= match rpc {
+                Rpc::BatchGet => true,
+                Rpc::CheckTxnStatus => {
+                    entry.locks.get(&entry.primary) != Some(&LockKind::Prewritten)
+                }
+                _ => false,
+            };
+        }
+    }
+
     pub fn find(&self, start_ts: Timestamp) -> Option<&Entry> {
         self.entries.iter().find(|entry| entry.start_ts == start_ts)
     }
@@ -139,6 +154,7 @@ impl Entry {
             locks: BTreeMap::new(),
             is_late: false,
             has_fallen_back: false,
+            was_seen_uncommitted: false,
             is_async,
             has_record: false,
             alive_until: txn.start_ts().saturating_add(ttl),

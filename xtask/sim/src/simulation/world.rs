@@ -171,6 +171,7 @@ impl World {
         if rpc != Rpc::ScanLock {
             self.perform_deferred(rpc);
         }
+        self.ledger.note_look(rpc);
     }
 
     fn on_scan(&mut self, scan: &mut LockScan) {
