@@ -97,16 +97,16 @@ impl Cli {
     /// Runs the chosen command.
     pub async fn run(self) -> anyhow::Result<Exit> {
         self.layout.apply();
-        let output = self.output;
+        let (config_file, output) = (self.config.as_deref(), self.output);
         match self.command {
             #[cfg(feature = "mock")]
             Command::Demo(args) => demo::run(args, output).await,
-            Command::Status(args) => status::run(args, self.config.as_deref(), output).await,
-            Command::Gc(args) => gc::run(args, output).await,
-            Command::Space(args) => space::run(args, output).await,
+            Command::Status(args) => status::run(args, config_file, output).await,
+            Command::Gc(args) => gc::run(args, config_file, output).await,
+            Command::Space(args) => space::run(args, config_file, output).await,
             Command::Reclaim(args) => space::reclaim::run(args, output).await,
             Command::Run(args) => run::run(args).await,
-            Command::Locks(args) => locks::run(args, output).await,
+            Command::Locks(args) => locks::run(args, config_file, output).await,
             Command::Hold(args) => hold::run(args, output).await,
             #[cfg(feature = "mock")]
             Command::Mock(args) => mock::run(args, output).await,

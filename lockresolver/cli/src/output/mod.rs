@@ -8,6 +8,7 @@ mod keys;
 mod logging;
 mod printable;
 mod progress;
+mod shell;
 mod sweep;
 mod table;
 
@@ -24,6 +25,7 @@ pub use self::logging::{Logging, Stderr};
 use self::printable::Printable;
 pub use self::printable::{Brief, Escaped, printable_metrics};
 pub use self::progress::Progress;
+pub use self::shell::{ClusterFlags, quoted};
 pub use self::sweep::{Failures, SweepBar};
 pub use self::table::Table;
 

@@ -253,6 +253,16 @@ async fn resolving_clears_a_young_orphan_and_spares_a_heartbeat_while_gc_is_bloc
 }
 
 #[tokio::test]
+async fn the_suggested_fix_reaches_the_cluster_that_was_listed() {
+    let (listed, other) = (three_regions().await, three_regions().await);
+    let orphans = [&listed, &other].map(|cluster| orphan(cluster, Debris::Prewritten, ["a"], 10));
+    let listing = locks(&format!("list --pd {}", listed.pd_addresses()[0]), &other).await.exits(0);
+    let fix = listing.stdout.split('`').nth(1).unwrap();
+    locks(fix.strip_prefix("locktide locks ").unwrap(), &other).await.exits(0);
+    assert_eq!(orphans.map(|txn| txn.fate()), [Fate::RolledBack, Fate::Locked], "{fix}");
+}
+
+#[tokio::test]
 async fn resolving_one_transaction_leaves_the_others() {
     let cluster = three_regions().await;
     let older = orphan(&cluster, Debris::Prewritten, ["a", "x"], 90);

@@ -26,8 +26,9 @@ async fn churned() -> Cluster {
 
 async fn collected() -> Cluster {
     let cluster = churned().await;
-    let round = run("gc --retention 1h --reader-wait 0s", &cluster).await;
-    round.exits(0).prints(&["run `locktide reclaim`"]);
+    let flag = format!("--pd {}", cluster.pd_addresses()[0]);
+    let round = locktide(&format!("gc --retention 1h --reader-wait 0s {flag}")).run().await;
+    round.exits(0).prints(&[&format!("run `locktide reclaim {flag}`")]);
     cluster.reset_counts();
     cluster
 }
@@ -53,6 +54,9 @@ async fn space_and_a_dry_run_name_the_garbage_and_only_look() {
         r#"prefix "user:""#,
         "Next     `locktide reclaim --dry-run`",
     ]);
+    let flag = format!("--pd {}", cluster.pd_addresses()[0]);
+    let next = format!("Next     `locktide reclaim {flag} --dry-run`");
+    locktide(&format!("space {flag}")).run().await.exits(0).prints(&[&next]);
     run("space --prefix user:", &cluster)
         .await
         .exits(0)

@@ -5,6 +5,8 @@ mod flags;
 mod foreground;
 mod report;
 
+use std::path::Path;
+
 use anyhow::bail;
 use locktide_ops::explain_refusal;
 use locktide_ops::gcworker::{Error, Outcome};
@@ -13,7 +15,7 @@ pub use self::flags::RoundFlags;
 use self::report::RoundReport;
 use crate::connection::Connection;
 use crate::exit::{Exit, Refused, Usage};
-use crate::output::{KeyFlags, Output};
+use crate::output::{ClusterFlags, KeyFlags, Output};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -41,7 +43,7 @@ pub struct Args {
     connection: Connection,
 }
 
-pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
+pub async fn run(args: Args, config_file: Option<&Path>, output: Output) -> anyhow::Result<Exit> {
     args.keys.apply();
     let Some(config) = args.round.config(&args.connection) else {
         bail!(Usage(
@@ -67,7 +69,8 @@ pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
         Err(Error::Refused(refusal)) => bail!(Refused(explain_refusal(&refusal))),
         Err(error) => return Err(error.into()),
     };
-    output.print(&RoundReport::new(&report, config.retention))?;
+    let cluster_flags = ClusterFlags::repeating(&args.connection.config()?, config_file);
+    output.print(&RoundReport::new(&report, config.retention, cluster_flags))?;
     Ok(exit_for(report.outcome))
 }
 

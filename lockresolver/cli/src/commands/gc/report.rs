@@ -7,7 +7,7 @@ use locktide_ops::gcutil::{Blocker, Tally, Timestamp};
 use locktide_ops::gcworker::{Outcome, Report};
 use serde::{Serialize, Serializer};
 
-use crate::output::{Age, Count, Date, Failures, Grouped, outcome_name};
+use crate::output::{Age, ClusterFlags, Count, Date, Failures, Grouped, outcome_name};
 
 /// What a round did.
 #[derive(Debug, Serialize)]
@@ -31,6 +31,8 @@ pub struct RoundReport {
     rival_detected: bool,
     sweep_seconds: Age,
     took_seconds: Age,
+    #[serde(skip)]
+    cluster_flags: ClusterFlags,
 }
 
 /// How many transactions ended in each way.
@@ -69,8 +71,9 @@ pub(super) fn resumes_at(outcome: Outcome) -> Option<Date> {
 }
 
 impl RoundReport {
-    pub fn new(report: &Report, retention: Duration) -> Self {
+    pub fn new(report: &Report, retention: Duration, cluster_flags: ClusterFlags) -> Self {
         Self {
+            cluster_flags,
             outcome: outcome_name(report.outcome),
             common: Common {
                 outcome: report.outcome,
@@ -142,7 +145,8 @@ impl Display for RoundReport {
                 writeln!(
                     f,
                     "The old versions stay on disk until TiKV compacts them. To get the space back \
-                     now, run `locktide reclaim`."
+                     now, run `locktide reclaim{}`.",
+                    self.cluster_flags.for_locktide()
                 )?;
             }
             Outcome::Blocked => {

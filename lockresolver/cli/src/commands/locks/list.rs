@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::num::NonZeroU32;
+use std::path::Path;
 
 use locktide_ops::gcutil::{Key, RegionId, StoreId, Timestamp};
 use locktide_ops::layout;
@@ -12,7 +13,7 @@ use super::selection::{Selection, Understood};
 use super::{Coverage, take_census};
 use crate::connection::Connection;
 use crate::exit::Exit;
-use crate::output::{Age, Brief, Count, Date, Grouped, KeyFlags, Output, Table};
+use crate::output::{Age, Brief, ClusterFlags, Count, Date, Grouped, KeyFlags, Output, Table};
 use crate::parse;
 
 const EXAMPLES: &str = r"Examples:
@@ -61,8 +62,9 @@ struct Listing {
     filter: Understood,
     #[serde(flatten)]
     coverage: Coverage,
+    /// What takes `locks resolve` to the same locks of the same cluster.
     #[serde(skip)]
-    filter_flags: String,
+    fix_flags: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -88,24 +90,25 @@ struct LockedKey {
     decoded: Option<String>,
 }
 
-pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
+pub async fn run(args: Args, config_file: Option<&Path>, output: Output) -> anyhow::Result<Exit> {
     args.keys.apply();
     let client = args.connection.connect().await?.client().clone();
     let filter = args.selection.filter(&client, &args.connection).await?;
-    let filter_flags = args.selection.as_flags(&filter);
+    let cluster_flags = ClusterFlags::repeating(&args.connection.config()?, config_file);
+    let fix_flags = args.selection.as_flags(&filter) + &cluster_flags.for_locktide();
     let understood = args.selection.understood(&filter);
     let inspector = Inspector::new(client.clone())
         .limit(args.limit.get() as usize)
         .key_limit(filter.txn.map_or(0, |_| args.key_limit.get() as usize));
     let listing =
-        Listing::new(take_census(&client, filter, inspector).await?, understood, filter_flags);
+        Listing::new(take_census(&client, filter, inspector).await?, understood, fix_flags);
     output.print(&listing)?;
     let is_whole = listing.coverage.complete && listing.unreadable().next().is_none();
     Ok(if is_whole { Exit::Done } else { Exit::Failed })
 }
 
 impl Listing {
-    fn new(census: Census, filter: Understood, filter_flags: String) -> Self {
+    fn new(census: Census, filter: Understood, fix_flags: String) -> Self {
         let Census { now, transactions, omitted_locks, sweep, .. } = census;
         Self {
             now: Date(now),
@@ -114,7 +117,7 @@ impl Listing {
             omitted_locks,
             filter,
             coverage: Coverage::new(&sweep),
-            filter_flags,
+            fix_flags,
         }
     }
 
@@ -189,7 +192,7 @@ impl Display for Listing {
         let orphans = self.transactions.iter().filter(|txn| txn.is_orphan()).count();
         if orphans > 0 {
             let orphans = Count(orphans as u64, "transaction");
-            let fix = format!("locktide locks resolve{}", self.filter_flags);
+            let fix = format!("locktide locks resolve{}", self.fix_flags);
             writeln!(f, "Fix      `{fix}` clears the {orphans} no longer alive")?;
         }
         self.coverage.fmt(f)

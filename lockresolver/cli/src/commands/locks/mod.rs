@@ -6,6 +6,7 @@ mod resolve;
 mod selection;
 
 use std::fmt::{self, Display};
+use std::path::Path;
 
 use locktide_ops::client::Client;
 use locktide_ops::gcutil::{Sweep, Timestamp};
@@ -34,9 +35,9 @@ enum Command {
     Resolve(resolve::Args),
 }
 
-pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
+pub async fn run(args: Args, config_file: Option<&Path>, output: Output) -> anyhow::Result<Exit> {
     match args.command {
-        Command::List(args) => list::run(args, output).await,
+        Command::List(args) => list::run(args, config_file, output).await,
         Command::Resolve(args) => resolve::run(args, output).await,
     }
 }

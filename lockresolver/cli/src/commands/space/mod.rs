@@ -5,6 +5,8 @@ mod glance;
 pub mod reclaim;
 mod render;
 
+use std::path::Path;
+
 use locktide_ops::gcutil::{Clock, SafePoints};
 use locktide_ops::reclaim::{Config, Space};
 use serde::Serialize;
@@ -13,7 +15,7 @@ pub use self::flags::{DaemonFlags, SampleFlag};
 pub use self::glance::Glance;
 use crate::connection::Connection;
 use crate::exit::Exit;
-use crate::output::{Age, KeyFlags, Output, Progress};
+use crate::output::{Age, ClusterFlags, KeyFlags, Output, Progress};
 use crate::prefix::PrefixFlags;
 
 const EXAMPLES: &str = "\
@@ -51,7 +53,7 @@ struct Report {
     next_step: String,
 }
 
-pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
+pub async fn run(args: Args, config_file: Option<&Path>, output: Output) -> anyhow::Result<Exit> {
     args.keys.apply();
     let mut config = Config::default();
     (config.range, config.sample_versions) = (args.prefix.range(), args.sample.versions());
@@ -70,7 +72,8 @@ pub async fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
         next_step: String::new(),
         space,
     };
-    report.next_step = render::next_step(&report, &args.prefix.as_flag());
+    let cluster_flags = ClusterFlags::repeating(&args.connection.config()?, config_file);
+    report.next_step = render::next_step(&report, &args.prefix.as_flag(), &cluster_flags);
     output.print(&report)?;
     let is_whole = report.space.stores.iter().all(|store| store.error.is_none());
     Ok(if is_whole { Exit::Done } else { Exit::Failed })

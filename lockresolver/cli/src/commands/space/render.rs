@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use locktide_ops::reclaim::{Counts, Owner, Space, StoreSpace};
 
 use super::Report;
-use crate::output::{Count, Date, Grouped, Size, Table};
+use crate::output::{ClusterFlags, Count, Date, Grouped, Size, Table};
 
 const OWNERS_IN_TEXT: usize = 15;
 const BAR_WIDTH: usize = 10;
@@ -85,7 +85,8 @@ impl Report {
 }
 
 /// `prefix` is the flag that selects the same keys, with its leading space.
-pub(super) fn next_step(report: &Report, prefix: &str) -> String {
+pub(super) fn next_step(report: &Report, prefix: &str, cluster: &ClusterFlags) -> String {
+    let reclaim = format!("locktide reclaim{prefix}{}", cluster.for_locktide());
     let Space { counts, stores, reclaimable_versions, .. } = &report.space;
     let has_leftovers = |it: &StoreSpace| it.leftover_entries > (it.flushed_versions / 2).max(100);
     if report.safe_point_age_seconds.is_none() {
@@ -94,16 +95,14 @@ pub(super) fn next_step(report: &Report, prefix: &str) -> String {
     } else if *reclaimable_versions > 0
         || stores.iter().any(|it| it.is_lagging || has_leftovers(it))
     {
-        format!("`locktide reclaim{prefix} --dry-run` shows how to get the space back.")
+        format!("`{reclaim} --dry-run` shows how to get the space back.")
     } else if report.retained_versions > counts.collectable_versions && report.held_by.is_some() {
         "A hold keeps most of the garbage. `locktide status` says whose it is.".into()
     } else if report.retained_versions > counts.collectable_versions {
         "Most of the garbage can go once GC has passed it. `locktide status` says if GC runs."
             .into()
     } else if counts.collectable_share() >= 0.05 && counts.repays_compacting() {
-        format!(
-            "No range repays compacting by default. `locktide reclaim{prefix} --threshold 5%` would try."
-        )
+        format!("No range repays compacting by default. `{reclaim} --threshold 5%` would try.")
     } else if report.space.is_lower_bound {
         "Nothing that was seen repays compacting. There may be garbage in memtables that went unseen.".into()
     } else if counts.versions == 0 && !prefix.is_empty() {

@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use locktide_ops::diagnosis::Options;
 
-use self::render::{ClusterFlags, Fixer, NoAnswer, Report};
+use self::render::{Fixer, NoAnswer, Report};
 use super::space::Glance;
 use crate::connection::Connection;
 use crate::exit::Exit;
-use crate::output::{KeyFlags, Output, Progress};
+use crate::output::{ClusterFlags, KeyFlags, Output, Progress};
 use crate::parse;
 
 const AFTER_HELP: &str = "\

@@ -7,7 +7,7 @@ use locktide_ops::gcutil::backup::COORDINATOR_HOLD;
 use locktide_ops::units::Exact;
 use serde::Serialize;
 
-use super::shell::{ClusterFlags, quoted};
+use crate::output::{ClusterFlags, quoted};
 
 /// Suggested where none is known. Too long a retention costs only disk space.
 const CAUTIOUS_RETENTION: Duration = Duration::from_secs(24 * 60 * 60);

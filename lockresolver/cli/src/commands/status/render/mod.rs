@@ -1,7 +1,6 @@
 //! The report: one value that is both the text and the JSON.
 
 mod fix;
-mod shell;
 mod text;
 
 use locktide_ops::diagnosis::{
@@ -14,7 +13,6 @@ use serde_json::{Value, json};
 
 use self::fix::Fix;
 pub use self::fix::Fixer;
-pub use self::shell::ClusterFlags;
 use crate::commands::hold::ShownHold;
 use crate::commands::space::Glance;
 use crate::exit::Exit;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use locktide_ops::client::Config;
 
-use crate::output::Escaped;
+use super::Escaped;
 
 /// The flags that take a suggested command to the cluster that was examined.
 #[derive(Debug)]
@@ -40,22 +40,22 @@ impl ClusterFlags {
         }
     }
 
-    pub(super) fn for_locktide(&self) -> String {
+    pub fn for_locktide(&self) -> String {
         let flags = self.connection.iter().chain(&self.config_file);
         flags.filter(|flag| !flag.is_inherited).map(Flag::spelled).collect()
     }
 
     /// `br` has the same connection flags, and reads none of our variables.
-    pub(super) fn for_br(&self) -> String {
+    pub fn for_br(&self) -> String {
         self.connection.iter().map(Flag::spelled).collect()
     }
 
     /// Returns what goes before `locktide run` so that no variable turns GC on.
-    pub(super) fn without_gc(&self) -> &'static str {
+    pub fn without_gc(&self) -> &'static str {
         if self.has_retention_variable { "LOCKTIDE_RETENTION= " } else { "" }
     }
 
-    pub(super) fn has_config_file(&self) -> bool {
+    pub fn has_config_file(&self) -> bool {
         self.config_file.is_some()
     }
 }
@@ -75,7 +75,7 @@ fn variable(flag: &str) -> Option<String> {
 }
 
 /// Makes `word` one word to a shell.
-pub(super) fn quoted(word: &str) -> String {
+pub fn quoted(word: &str) -> String {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_./:,@".contains(&byte);
     if !word.is_empty() && word.bytes().all(is_plain) {
         word.to_owned()
