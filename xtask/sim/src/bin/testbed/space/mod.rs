@@ -12,6 +12,7 @@ use serde::Deserialize;
 pub use self::census::{Amount, Census};
 pub use self::workload::{AVERAGE_VERSION_BYTES, Workload};
 use crate::program::Program;
+use crate::wait::{PATIENCE, retry};
 use crate::wire::Wire;
 
 /// How far `space` may be from an exact count.
@@ -85,7 +86,16 @@ impl Reads {
         let live_ranges = read(workload.live_ranges(), now).await?;
         let (found, written) = (live_ranges.len() as u64, workload.versions_of_live_ranges());
         ensure!(found == written, "the live ranges hold {found} of their {written} keys");
-        Ok(Self { snapshots: seen, live_ranges, replicas: count(wire, workload).await? })
+        // A follower hears that the last write has committed only with the next heartbeat.
+        let replicas = retry(PATIENCE, async || {
+            let replicas = count(wire, workload).await?;
+            let keys = Vec::from_iter(replicas.iter().map(|replica| replica.read(now).len()));
+            let agree = replicas.windows(2).all(|pair| pair[0].read(now) == pair[1].read(now));
+            ensure!(agree, "the replicas read differently at {now}, with {keys:?} keys");
+            Ok(replicas)
+        });
+        let replicas = replicas.await?;
+        Ok(Self { snapshots: seen, live_ranges, replicas })
     }
 
     /// Only leaders serve scans, so each replica's records are also read as a leader would.
