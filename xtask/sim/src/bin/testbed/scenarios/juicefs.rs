@@ -29,8 +29,8 @@ const FILES: usize = 60;
 const CHURN_ROUNDS: usize = 5;
 const CLIENTS: usize = 3;
 
-/// Where a kill lands is chance.
-const MAX_KILL_ROUNDS: usize = 10;
+/// Where a kill lands is chance, and the faster the stores, the fewer land in a commit.
+const MAX_KILL_ROUNDS: usize = 100;
 
 /// Each file's path and content.
 type Tree = BTreeMap<PathBuf, Vec<u8>>;
@@ -122,6 +122,8 @@ impl<'a> Volume<'a> {
             let clients = (0..CLIENTS).map(start).collect::<Result<Vec<_>>>()?;
             until("the copies to be under way", PATIENCE, async || Ok(blocks()? > under_way))
                 .await?;
+            // Or every kill would find the clients at the same step of their first files.
+            sleep(Duration::from_millis(fastrand::u64(..500))).await;
             // Dropping a client kills it, and a quick one may have finished.
             drop(clients);
             sleep(Duration::from_secs(1)).await;
