@@ -1,16 +1,15 @@
 //! One tick: look, and then scan the regions whose leaders count a lock.
 
 use std::collections::BTreeSet;
+use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::BoxFuture;
-use futures::stream::FuturesUnordered;
-use futures::{FutureExt, StreamExt};
 use gcutil::{
     Clock, Key, LiveTxn, LockResolver, PinnedRange, Region, RegionLocator, ResolvedTs, Result,
     Timestamp,
 };
+use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout_at};
 
 use crate::hidden::Hidden;
@@ -34,15 +33,16 @@ pub struct Backend {
     resolver: Arc<dyn LockResolver>,
 }
 
-/// Clears one cluster's orphans. It spawns no task, and any of its futures may be dropped.
+/// Clears one cluster's orphans. Any of its futures may be dropped, and dropping it ends its scans.
 pub struct Janitor {
     pub(crate) config: Config,
     lookout: Lookout,
     resolver: Arc<dyn LockResolver>,
     hidden: Hidden,
     reported: BTreeSet<Timestamp>,
-    /// The scans that go on in the next tick, and the starts of their regions.
-    pub(crate) unfinished: (FuturesUnordered<BoxFuture<'static, Scanned>>, BTreeSet<Key>),
+    /// The scans that outlast a tick, and the starts of their regions. They are tasks because one
+    /// that nobody polled could keep a lock of the client's, and so stop every job that shares it.
+    pub(crate) unfinished: (JoinSet<Scanned>, BTreeSet<Key>),
 }
 
 pub(crate) struct Scanned {
@@ -93,7 +93,7 @@ impl Janitor {
     }
 
     /// Runs one tick, without an election: janitors that overlap waste work but do no harm.
-    /// A scan that takes over five seconds goes on in the next call.
+    /// A scan that takes over five seconds goes on in a task, and a later call reports it.
     ///
     /// # Errors
     ///
@@ -124,10 +124,16 @@ impl Janitor {
                 && let Some(pin) = due.next()
             {
                 regions.insert(pin.region.range.start().clone());
-                running.push(scan(self.resolver.clone(), pin, report.now).boxed());
+                running.spawn(scan(self.resolver.clone(), pin, report.now));
                 in_flight += 1;
             }
-            let Ok(Some(scanned)) = timeout_at(end, running.next()).await else { return };
+            let Ok(Some(scanned)) = timeout_at(end, running.join_next()).await else { return };
+            let scanned = match scanned {
+                Ok(scanned) => scanned,
+                Err(error) if error.is_panic() => resume_unwind(error.into_panic()),
+                // The runtime is shutting down.
+                Err(_) => return,
+            };
             let Scanned { region, began, orphans, oldest_left, pinned_by } = scanned;
             let has_settled = !orphans.is_empty();
             regions.remove(region.range.start());

@@ -37,6 +37,7 @@ impl Janitor {
             () = shutdown => {}
             () = self.serve_terms(&mut campaign, &mut on_event) => {}
         }
+        self.unfinished = Default::default();
         campaign.resign().await;
     }
 

@@ -1,10 +1,11 @@
 //! The janitor on a cluster that is unwell, old, or configured otherwise.
 
+use gcutil::Clock;
 use janitor::Cause;
 use mockstore::{Cluster, Debris, Effect, Fate, Fault, Node, Rpc};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
-use crate::rig::{MINUTE, Running, assert_orphans_go, key_in};
+use crate::rig::{MINUTE, Running, SECOND, assert_orphans_go, connect, janitor_on, key_in};
 
 #[tokio::test(start_paused = true)]
 async fn a_store_that_hangs_or_stops_delays_no_other_orphan() {
@@ -88,4 +89,29 @@ async fn regions_whose_leader_hangs_hide_no_orphan_after_them() {
     }
     cluster.hang(Node::Store(cluster.region(key_in(0, "")).leader.unwrap()));
     assert_orphans_go(&cluster, &[89]).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_scan_that_outlasts_its_tick_blocks_nobody_who_shares_the_client() {
+    let cluster = Cluster::builder().pd_members(3).build();
+    let client = connect(&cluster).await;
+    let orphan = cluster.plant(Debris::Prewritten, ["a"]);
+    sleep(MINUTE).await;
+    // The scan is then the one that looks for PD's leader, which one caller does for all.
+    cluster.on_scan_locks(|cluster, _| {
+        cluster.set_pd_leader(None);
+        cluster.inject(Fault::new(Effect::Hang).on(Rpc::GetMembers));
+    });
+    let mut janitor = janitor_on(&client);
+    assert_eq!(janitor.run_once().await.unwrap().scans, 0);
+
+    cluster.on_scan_locks(|_, _| {});
+    cluster.heal();
+    cluster.set_pd_leader(Some(1));
+    timeout(MINUTE, client.now()).await.expect("the client is free").unwrap();
+    for _ in 0..12 {
+        janitor.run_once().await.unwrap();
+        sleep(SECOND * 5).await;
+    }
+    assert_eq!(orphan.fate(), Fate::RolledBack);
 }
