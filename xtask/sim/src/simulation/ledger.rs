@@ -27,13 +27,15 @@ pub(super) struct Entry {
     /// Whether it took a lock below a published safe point, perhaps behind the sweep.
     pub is_late: bool,
     pub has_fallen_back: bool,
-    /// Whether a resolver may have found its primary uncommitted, and so may roll it back unread.
+    /// Whether a resolver may have found its primary expired and uncommitted, and so may end it unread.
     pub was_seen_uncommitted: bool,
     is_async: bool,
     /// Whether a prewritten lock has been committed or rolled back.
     has_record: bool,
     /// The last millisecond of its unbroken life. A heartbeat that comes after it is too late.
     alive_until: Timestamp,
+    /// The same without heartbeats, which a replayed prewrite knows nothing of.
+    first_expiry: Timestamp,
     written: Vec<Key>,
     value: Bytes,
 }
@@ -128,15 +130,17 @@ impl Ledger {
     }
 
     /// Notes the requests that can be a resolver's last look at a primary before it ends the lock.
-    pub fn note_look(&mut self, rpc: Rpc) {
+    /// Their keys are not known here, so each counts for every open transaction past its TTL.
+    pub fn note_look(&mut self, cluster: &Cluster, rpc: Rpc) {
+        if !matches!(rpc, Rpc::BatchGet | Rpc::CheckTxnStatus) {
+            return;
+        }
+        let now = cluster.now();
         for entry in self.entries.iter_mut().filter(|entry| entry.state == TxnState::Open) {
-            entry.was_seen_uncommitted |= match rpc {
-                Rpc::BatchGet => true,
-                Rpc::CheckTxnStatus => {
-                    entry.locks.get(&entry.primary) != Some(&LockKind::Prewritten)
-                }
-                _ => false,
-            };
+            // The key of a prewritten primary is read after its status.
+            let is_prewritten = entry.locks.get(&entry.primary) == Some(&LockKind::Prewritten);
+            let may_be_last = rpc == Rpc::BatchGet || !is_prewritten;
+            entry.was_seen_uncommitted |= may_be_last && entry.first_expiry <= now;
         }
     }
 
@@ -158,6 +162,7 @@ impl Entry {
             is_async,
             has_record: false,
             alive_until: txn.start_ts().saturating_add(ttl),
+            first_expiry: txn.start_ts().saturating_add(ttl),
             written,
             value: txn.value(),
         }

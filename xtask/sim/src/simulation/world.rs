@@ -171,7 +171,7 @@ impl World {
         if rpc != Rpc::ScanLock {
             self.perform_deferred(rpc);
         }
-        self.ledger.note_look(rpc);
+        self.ledger.note_look(&self.cluster, rpc);
     }
 
     fn on_scan(&mut self, scan: &mut LockScan) {
