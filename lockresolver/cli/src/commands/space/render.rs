@@ -90,8 +90,7 @@ pub(super) fn next_step(report: &Report, prefix: &str, cluster: &ClusterFlags) -
     let Space { counts, stores, reclaimable_versions, .. } = &report.space;
     let has_leftovers = |it: &StoreSpace| it.leftover_entries > (it.flushed_versions / 2).max(100);
     if report.safe_point_age_seconds.is_none() {
-        "GC must run first: see `locktide gc --help`. Then `locktide reclaim` frees the space."
-            .into()
+        format!("GC must run first: see `locktide gc --help`. Then `{reclaim}` frees the space.")
     } else if *reclaimable_versions > 0
         || stores.iter().any(|it| it.is_lagging || has_leftovers(it))
     {
