@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use gcutil::{Ending, Timestamp};
+use gcutil::{Ending, RegionId, Timestamp};
 use janitor::{Backend, Cause, Config, Event, Janitor, Orphan, Pin, Report};
 use tokio::time::Instant;
 
@@ -37,8 +37,11 @@ enum Trouble {
     Pd,
     ResolvedTsOff,
     Store(gcutil::StoreId),
-    /// All the regions with one kind of cause, or with one live transaction.
-    Pins(&'static str, Option<Timestamp>),
+    /// All the regions that it pins.
+    LiveTxn(Timestamp),
+    /// All the regions with one kind of cause, known by the slowest. So the brief pins of a busy
+    /// cluster, in one region after another, do not add up to a lasting one.
+    Pins(&'static str, RegionId),
 }
 
 impl Log {
@@ -66,7 +69,7 @@ impl Log {
             let mut since = before.get(&trouble).copied().unwrap_or(Some(Instant::now()));
             match (since.take_if(|since| since.elapsed() >= LASTING), trouble) {
                 (None, _) => {}
-                (_, Trouble::ResolvedTsOff | Trouble::Pins(_, Some(_))) => tracing::info!("{line}"),
+                (_, Trouble::ResolvedTsOff | Trouble::LiveTxn(_)) => tracing::info!("{line}"),
                 _ => tracing::warn!("{line}"),
             }
             self.0.insert(trouble, since);
@@ -123,10 +126,12 @@ fn troubles(report: &Report) -> Vec<(Trouble, String)> {
     for pin in &report.pins {
         let txn =
             if let Cause::LiveTransaction(txn) = &pin.cause { Some(txn.start_ts) } else { None };
-        alike.entry(Trouble::Pins(pin.cause.kind(), txn)).or_insert((pin, 0)).1 += 1;
+        alike.entry((pin.cause.kind(), txn)).or_insert((pin, 0)).1 += 1;
     }
-    let line = |(trouble, (pin, count))| Some((trouble, describe(pin, count, report.now)?));
-    troubles.extend(alike.into_iter().filter_map(line));
+    for ((kind, txn), (slowest, count)) in alike {
+        let trouble = txn.map_or(Trouble::Pins(kind, slowest.region.id), Trouble::LiveTxn);
+        troubles.extend(describe(slowest, count, report.now).map(|line| (trouble, line)));
+    }
     troubles
 }
 
